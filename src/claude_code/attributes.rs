@@ -1,0 +1,244 @@
+//! The attributes that we read, and their typed values. One that is not listed here is never decoded as text.
+
+use std::borrow::Cow;
+
+use crate::facts::NANOS_PER_USD;
+use crate::otlp::{Attribute, Value};
+
+pub const MAX_TEXT_BYTES: usize = 1024;
+
+macro_rules! keys {
+    ($($key:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Key { $($key),* }
+
+        impl Key {
+            pub const ALL: &[Self] = &[$(Self::$key),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$key => $name),* }
+            }
+
+            #[inline]
+            fn find(name: &[u8]) -> Option<Self> {
+                $(if name == $name.as_bytes() { return Some(Self::$key); })*
+                None
+            }
+        }
+    };
+}
+
+keys! {
+    SessionId = "session.id",
+    UserEmail = "user.email",
+    EndUserId = "enduser.id",
+    AccountUuid = "user.account_uuid",
+    UserId = "user.id",
+    HostName = "host.name",
+    Organization = "organization.id",
+    Entrypoint = "app.entrypoint",
+    Repository = "vcs.repository.name",
+    Provider = "anthropic.provider",
+    AppVersion = "app.version",
+    ServiceName = "service.name",
+    ServiceVersion = "service.version",
+    EventName = "event.name",
+    Sequence = "event.sequence",
+    PromptId = "prompt.id",
+    RequestId = "request_id",
+    ToolUseId = "tool_use_id",
+    AgentId = "agent_id",
+    ParentAgentId = "parent_agent_id",
+    WorkflowRunId = "workflow.run_id",
+    QuerySource = "query_source",
+    AgentName = "agent.name",
+    AgentType = "agent_type",
+    Model = "model",
+    CanonicalModel = "canonical_model",
+    CostUsd = "cost_usd",
+    InputTokens = "input_tokens",
+    OutputTokens = "output_tokens",
+    CacheReadTokens = "cache_read_tokens",
+    CacheCreationTokens = "cache_creation_tokens",
+    DurationMs = "duration_ms",
+    ToolName = "tool_name",
+    Decision = "decision",
+    Success = "success",
+    ErrorType = "error_type",
+    IsAsync = "is_async",
+    TotalToolUses = "total_tool_uses",
+    Type = "type",
+    StartType = "start_type",
+    Source = "source",
+    Language = "language",
+    ImportId = "import.id",
+    ImportRevision = "import.revision",
+    ImportEstimated = "import.estimated",
+    ImportRemainder = "import.remainder",
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    NotANumber,
+    Negative,
+    TooLarge,
+    WrongType,
+    TooLong,
+}
+
+impl Reason {
+    pub const ALL: [Self; 5] = [Self::NotANumber, Self::Negative, Self::TooLarge, Self::WrongType, Self::TooLong];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::NotANumber => "not_a_number",
+            Self::Negative => "negative",
+            Self::TooLarge => "too_large",
+            Self::WrongType => "wrong_type",
+            Self::TooLong => "too_long",
+        }
+    }
+
+    pub(super) fn at(self, field: &'static str) -> Rejection {
+        Rejection { reason: self, field }
+    }
+}
+
+/// Why one record does not count. It names the field, never its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    pub reason: Reason,
+    pub field: &'static str,
+}
+
+impl std::fmt::Display for Rejection {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let fault = match self.reason {
+            Reason::NotANumber => "is NaN",
+            Reason::Negative => "is negative",
+            Reason::TooLarge => "is too large to be real",
+            Reason::WrongType => "is missing or has the wrong type",
+            Reason::TooLong => return write!(formatter, "{} is longer than {MAX_TEXT_BYTES} bytes", self.field),
+        };
+        write!(formatter, "{} {fault}", self.field)
+    }
+}
+
+/// Where each known key is in a list of attributes, counted from 1.
+#[derive(Clone, Copy)]
+pub struct Index([u32; Key::ALL.len()]);
+
+impl Index {
+    pub fn of(attributes: &[Attribute]) -> Self {
+        let mut places = [0; Key::ALL.len()];
+        for (attribute, place) in attributes.iter().zip(1..) {
+            if let Some(key) = Key::find(attribute.key) {
+                places[key as usize] = place;
+            }
+        }
+        Self(places)
+    }
+}
+
+/// The attributes of a record, and behind them those of its resource.
+pub struct Attributes<'r, 'a> {
+    pub own: &'r [Attribute<'a>],
+    own_index: Index,
+    resource: &'r [Attribute<'a>],
+    resource_index: &'r Index,
+}
+
+impl<'r, 'a> Attributes<'r, 'a> {
+    pub fn new(own: &'r [Attribute<'a>], resource: &'r [Attribute<'a>], resource_index: &'r Index) -> Self {
+        Self { own, own_index: Index::of(own), resource, resource_index }
+    }
+
+    #[inline]
+    pub fn value(&self, key: Key) -> Value<'a> {
+        let at = |list: &[Attribute<'a>], index: &Index| {
+            list.get((index.0[key as usize] as usize).wrapping_sub(1)).map(Attribute::value).filter(is_present)
+        };
+        at(self.own, &self.own_index).or_else(|| at(self.resource, self.resource_index)).unwrap_or(Value::Empty)
+    }
+
+    /// An attribute that the operator named.
+    pub fn named(&self, name: &str) -> Value<'a> {
+        let all = self.own.iter().chain(self.resource);
+        all.filter(|found| found.key == name.as_bytes()).map(Attribute::value).find(is_present).unwrap_or(Value::Empty)
+    }
+
+    pub fn is(&self, key: Key, text: &str) -> bool {
+        matches!(self.value(key), Value::Text(found) if *found == *text.as_bytes())
+    }
+
+    pub fn text(&self, key: Key) -> Result<Cow<'a, str>, Rejection> {
+        text(self.value(key)).map_err(|reason| reason.at(key.name()))
+    }
+
+    pub fn flag(&self, key: Key) -> Result<Option<bool>, Rejection> {
+        match self.value(key) {
+            Value::Empty => Ok(None),
+            Value::Bool(flag) => Ok(Some(flag)),
+            Value::Text(text) if matches!(&*text, b"true" | b"false") => Ok(Some(*text == *b"true")),
+            _ => Err(Reason::WrongType.at(key.name())),
+        }
+    }
+
+    pub fn count(&self, key: Key, most: f64) -> Result<Option<u64>, Rejection> {
+        scaled(&self.value(key), 1.0, most).map_err(|reason| reason.at(key.name()))
+    }
+
+    pub fn nanodollars(&self, key: Key, most_usd: f64) -> Result<Option<u64>, Rejection> {
+        scaled(&self.value(key), NANOS_PER_USD, most_usd).map_err(|reason| reason.at(key.name()))
+    }
+
+    /// A duration is never worth losing a record's spend for: a laptop's clock can step backwards.
+    pub fn duration(&self) -> u32 {
+        self.count(Key::DurationMs, u32::MAX.into()).ok().flatten().unwrap_or(0) as u32
+    }
+}
+
+fn is_present(value: &Value) -> bool {
+    !matches!(value, Value::Empty) && !matches!(value, Value::Text(text) if text.is_empty())
+}
+
+/// A number in any of the client's encodings, times `scale` and rounded.
+pub fn scaled(value: &Value, scale: f64, most: f64) -> Result<Option<u64>, Reason> {
+    let number = match value {
+        Value::Empty => return Ok(None),
+        Value::Int(number) => *number as f64,
+        Value::Double(number) => *number,
+        Value::Text(text) => str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or(Reason::WrongType)?,
+        Value::Bool(_) | Value::Other => return Err(Reason::WrongType),
+    };
+    match number {
+        _ if number.is_nan() => Err(Reason::NotANumber),
+        _ if number < 0.0 => Err(Reason::Negative),
+        _ if number > most => Err(Reason::TooLarge),
+        _ => Ok(Some((number * scale).round() as u64)),
+    }
+}
+
+/// A value as text that is safe to keep: control characters, which could steer a terminal or split a key, are replaced.
+pub fn text(value: Value<'_>) -> Result<Cow<'_, str>, Reason> {
+    let bytes = match value {
+        Value::Text(bytes) if bytes.len() > MAX_TEXT_BYTES => return Err(Reason::TooLong),
+        Value::Text(bytes) => bytes,
+        Value::Empty => return Ok(Cow::Borrowed("")),
+        Value::Int(number) => return Ok(number.to_string().into()),
+        Value::Double(number) => return Ok(number.to_string().into()),
+        Value::Bool(flag) => return Ok(flag.to_string().into()),
+        Value::Other => return Err(Reason::WrongType),
+    };
+    if let Cow::Borrowed(bytes) = bytes
+        && bytes.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte))
+        && let Ok(text) = str::from_utf8(bytes)
+    {
+        return Ok(Cow::Borrowed(text));
+    }
+    Ok(without_controls(&String::from_utf8_lossy(&bytes)).into())
+}
+
+pub fn without_controls(text: &str) -> String {
+    text.replace(|found: char| found.is_control() && !matches!(found, '\n' | '\t'), "\u{fffd}")
+}

@@ -1,0 +1,135 @@
+//! The client's spellings of versions, models, sources and agent ids, brought to one form each.
+
+use std::borrow::Cow;
+
+use crate::facts::{Activity, MAIN, Measure, Role, UNKNOWN};
+
+pub const SUBAGENT: &str = "subagent";
+const AUXILIARY: &str = "auxiliary";
+const PLUGIN_SOURCES: &str = "plugin_model_";
+
+/// The name of every agent that a user defined, unless the client exports tool details.
+pub const CUSTOM_AGENT: &str = "custom";
+/// The only trace of a workflow in the metrics.
+pub const WORKFLOW_AGENT: &str = "workflow-subagent";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u32, pub u32, pub u32);
+
+impl Version {
+    /// From here on, events carry `agent_id`.
+    pub const NAMES_AGENTS: Self = Self(2, 1, 310);
+    const NEWEST: Self = Self(u32::MAX, 0, 0);
+
+    /// A client that does not say is taken to be a current one.
+    pub fn or_newest(text: &str) -> Self {
+        let mut numbers = text.split(['.', '-', '+']).map_while(|number| number.parse().ok());
+        match (numbers.next(), numbers.next(), numbers.next()) {
+            (Some(major), Some(minor), Some(patch)) => Self(major, minor, patch),
+            _ => Self::NEWEST,
+        }
+    }
+}
+
+/// A model's name without `[1m]`, a date, or a provider's wrapping.
+pub fn model(name: &str) -> &str {
+    let mut name = name.split_once('[').map_or(name, |(bare, _)| bare);
+    if let Some(start) = name.rfind("claude-") {
+        name = &name[start..];
+        name = name.split_once(['@', ':']).map_or(name, |(bare, _)| bare);
+        let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        name = name.rsplit_once("-v").filter(|(_, revision)| digits(revision)).map_or(name, |(bare, _)| bare);
+        name = name.rsplit_once('-').filter(|(_, date)| date.len() == 8 && digits(date)).map_or(name, |(bare, _)| bare);
+    }
+    if name.is_empty() { UNKNOWN } else { name }
+}
+
+/// Whether a model is of the dearest family.
+pub fn is_top_model(model: &str) -> bool {
+    model.contains("opus")
+}
+
+/// An event's `query_source`, as the metrics spell it, and what it says of the request.
+pub fn event_source(source: &str, names_an_agent: bool) -> (&str, Role) {
+    match source {
+        "sdk" => (MAIN, Role::Headless),
+        _ if source == MAIN || source.starts_with("repl_main_thread") => (MAIN, Role::Interactive),
+        _ if source == SUBAGENT || source.starts_with("agent:") => (SUBAGENT, Role::Agent),
+        "hook_agent" => (SUBAGENT, Role::Auxiliary),
+        "web_search_tool" => (AUXILIARY, Role::Search),
+        "" if names_an_agent => (SUBAGENT, Role::Agent),
+        "" => (UNKNOWN, Role::Auxiliary),
+        _ if source.starts_with(PLUGIN_SOURCES) => (source, Role::Auxiliary),
+        _ => (AUXILIARY, Role::Auxiliary),
+    }
+}
+
+/// A span may spell `a3f2c…` as `acompact-3f2c…`.
+pub fn agent_id(id: &str) -> Cow<'_, str> {
+    match id.rsplit_once('-') {
+        Some((label, hex))
+            if label.starts_with('a') && hex.len() == 16 && hex.bytes().all(|b| b.is_ascii_hexdigit()) =>
+        {
+            format!("a{hex}").into()
+        }
+        _ => id.into(),
+    }
+}
+
+pub fn token_type(measure: Measure) -> &'static str {
+    match measure {
+        Measure::Cost => "cost",
+        Measure::Input => "input",
+        Measure::Output => "output",
+        Measure::CacheRead => "cacheRead",
+        Measure::CacheCreation => "cacheCreation",
+    }
+}
+
+/// The name that otelcol gives the metric, and its help text.
+pub fn activity_metric(activity: Activity) -> (&'static str, &'static str) {
+    match activity {
+        Activity::Sessions => ("claude_code_session_count_total", "Sessions started."),
+        Activity::LinesOfCode => ("claude_code_lines_of_code_count_total", "Lines of code added or removed."),
+        Activity::Commits => ("claude_code_commit_count_total", "Git commits created."),
+        Activity::PullRequests => ("claude_code_pull_request_count_total", "Pull requests created."),
+        Activity::EditDecisions => ("claude_code_code_edit_tool_decision_total", "Decisions on code edits."),
+        Activity::ActiveTime => ("claude_code_active_time_seconds_total", "Time in active use."),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_has_one_name() {
+        for spelling in [
+            "claude-haiku-4-5",
+            "claude-haiku-4-5[1m]",
+            "claude-haiku-4-5-20251001",
+            "claude-haiku-4-5@20251001",
+            "anthropic/claude-haiku-4-5",
+            "us.anthropic.claude-haiku-4-5-20251001-v1:0",
+            "global.anthropic.claude-haiku-4-5-v1[1m]",
+            "arn:aws:bedrock:us-east-1:1:inference-profile/eu.anthropic.claude-haiku-4-5-20251001-v1:0",
+        ] {
+            assert_eq!(model(spelling), "claude-haiku-4-5", "{spelling}");
+        }
+        assert_eq!(model("qwen3:32b-v2"), "qwen3:32b-v2");
+        assert_eq!(model(""), "unknown");
+    }
+
+    #[test]
+    fn a_label_leaves_an_agent_id() {
+        assert_eq!(agent_id("acompact-3f2c0123456789ab"), "a3f2c0123456789ab");
+        assert_eq!(agent_id("analyst-2"), "analyst-2");
+    }
+
+    #[test]
+    fn versions_compare_by_number() {
+        assert!(Version::or_newest("2.1.99") < Version::NAMES_AGENTS);
+        assert!(Version::or_newest("2.1.310-beta.1") >= Version::NAMES_AGENTS);
+        assert!(Version::or_newest("") > Version(9, 9, 9));
+    }
+}

@@ -1,0 +1,102 @@
+//! The command line.
+
+mod completions;
+mod demo;
+mod doctor;
+mod import;
+mod print;
+mod report;
+mod serve;
+mod sessions;
+mod setup;
+mod store;
+mod tree;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::server::{Error, Options};
+
+#[derive(Parser)]
+#[command(name = "spawnmeter", version, about, args_conflicts_with_subcommands = true, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the collector, which is also what a bare `spawnmeter` does
+    Serve(Box<Options>),
+    /// List sessions
+    Sessions(sessions::Sessions),
+    /// Print a session's tree, depth table and findings, from a collector or from a transcript
+    Tree(tree::Tree),
+    /// Print spend, grouped
+    Report(report::Report),
+    /// Send the facts in transcripts or stream-json output to a collector
+    Import(import::Import),
+    /// Print the settings that make Claude Code report to a collector
+    Setup(setup::Setup),
+    /// Name what is wrong with this machine's Claude Code settings, or with the way to the collector
+    Doctor(doctor::Doctor),
+    /// Run a collector on a temporary store, with a simulated fleet
+    Demo(demo::Demo),
+    /// Print shell completions
+    Completions(completions::Completions),
+    /// Write a consistent copy of the store to one file, while the collector runs
+    Backup(store::Backup),
+    /// Fill an empty data folder or database from a backup
+    Restore(store::Restore),
+    /// Erase a person from the store, and keep the totals
+    Forget(store::Forget),
+    /// Copy a stopped collector's data folder into an empty PostgreSQL database
+    Migrate(store::Migrate),
+}
+
+impl Command {
+    fn run(self) -> Result<(), Error> {
+        match self {
+            Self::Serve(options) => serve::run(&options),
+            Self::Sessions(command) => command.run(),
+            Self::Tree(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Import(command) => command.run(),
+            Self::Setup(command) => command.run(),
+            Self::Doctor(command) => command.run(),
+            Self::Demo(command) => command.run(),
+            Self::Completions(command) => command.run(),
+            Self::Backup(command) => command.run(),
+            Self::Restore(command) => command.run(),
+            Self::Forget(command) => command.run(),
+            Self::Migrate(command) => command.run(),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, serve } = Cli::parse();
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    match command.unwrap_or_else(|| Command::Serve(Box::new(serve))).run() {
+        Ok(()) => ExitCode::SUCCESS,
+        // A reader such as `head` has seen all it wants.
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("spawnmeter: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Joins the journal to the ledger. Exports are appended and synced in groups; one follower applies the journal,
+//! live and in recovery alike; a checkpointer stores what the follower hands it.
+
+mod checkpointer;
+mod committer;
+mod follower;
+mod housekeeping;
+pub mod offline;
+mod stats;
+
+pub use stats::{Heard, Stats};
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, watch};
+
+use crate::facts::{Entry, Policy};
+use crate::ledger::Ledger;
+use crate::store::{Store, StoreError};
+use committer::Committer;
+
+/// How long a read waits for the follower to reach the journal's head.
+const READ_PATIENCE: Duration = Duration::from_secs(8);
+/// Each holds a thread and a database connection.
+const CONCURRENT_READS: usize = 4;
+/// With this much journal that no checkpoint covers, checkpoints are failing, and memory would grow without end.
+const MAX_BACKLOG_BYTES: i64 = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unavailable {
+    #[error("the journal cannot be written")]
+    Journal,
+    #[error("the collector has not reached the head of its journal")]
+    Behind,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Progress {
+    Recovering,
+    /// The last commit applied.
+    At(u64),
+    /// The first recovery failed in a way that will not pass.
+    Failed(String),
+}
+
+pub struct Engine {
+    store: Arc<Store>,
+    /// `None` during a recovery.
+    ledger: Mutex<Option<Ledger>>,
+    committer: Committer,
+    progress: watch::Sender<Progress>,
+    /// The last checkpoint known to be stored.
+    stored: watch::Sender<u64>,
+    /// The last commit that this process appended.
+    head: AtomicU64,
+    stopping: AtomicBool,
+    reads: Arc<Semaphore>,
+    pub stats: Stats,
+}
+
+impl Engine {
+    /// Takes exports at once; [`Self::recovered`] says when it can be read.
+    pub fn start(store: Arc<Store>, policy: Policy, retention: Duration) -> Arc<Self> {
+        let engine = Arc::new(Self {
+            store,
+            ledger: Mutex::new(None),
+            committer: Committer::default(),
+            progress: watch::Sender::new(Progress::Recovering),
+            stored: watch::Sender::new(0),
+            head: AtomicU64::new(0),
+            stopping: AtomicBool::new(false),
+            reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
+            stats: Stats::new(),
+        });
+        let (commits, to_follow) = std::sync::mpsc::sync_channel(64);
+        let (checkpoints, to_store) = std::sync::mpsc::channel();
+        let [following, storing] = [engine.clone(), engine.clone()];
+        spawn("follower", move || follower::run(&following, &to_follow, &checkpoints));
+        spawn("checkpointer", move || checkpointer::run(&storing, &to_store));
+        tokio::spawn(committer::run(engine.clone(), commits));
+        tokio::spawn(housekeeping::run(engine.clone(), policy, retention));
+        engine
+    }
+
+    pub async fn recovered(&self) -> Result<(), String> {
+        match self.progress.subscribe().wait_for(|progress| *progress != Progress::Recovering).await.as_deref() {
+            Ok(Progress::Failed(cause)) => Err(cause.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Returns the entries' place in the journal once they are synced.
+    pub async fn append(&self, entries: &[u8]) -> Result<u64, Unavailable> {
+        self.committer.append(entries).await.ok_or(Unavailable::Journal)
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.stats.backlog_bytes.get() < MAX_BACKLOG_BYTES
+    }
+
+    /// Why it cannot take exports and answer reads, if it cannot.
+    pub fn fault(&self) -> Option<&'static str> {
+        if !matches!(*self.progress.borrow(), Progress::At(_)) {
+            Some("recovering from the store")
+        } else if self.committer.is_failing() {
+            Some("the journal cannot be written")
+        } else {
+            (!self.has_room()).then_some("checkpoints cannot be written")
+        }
+    }
+
+    /// Runs `read` on a blocking thread, once the ledger has every export that was acknowledged before this call.
+    pub async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Reading) -> Result<T, Unavailable> + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        // The tick finds the head, and runs the timers in the journal, where every replay and replica sees them.
+        let tick = if self.committer.is_failing() {
+            Err(Unavailable::Journal)
+        } else {
+            self.append(&Entry::Tick.encode()).await
+        };
+        let head = match tick {
+            Ok(head) => head,
+            Err(fault) if self.store.is_shared() => return Err(fault),
+            Err(_) => self.head.load(Relaxed),
+        };
+        let mut progress = self.progress.subscribe();
+        let reached = progress.wait_for(|progress| matches!(progress, Progress::At(applied) if *applied >= head));
+        tokio::time::timeout(READ_PATIENCE, reached).await.map(drop).map_err(|_| Unavailable::Behind)?;
+        let (permit, engine) = (self.reads.clone().acquire_owned().await, self.clone());
+        let reading = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            read(&Reading(&engine))
+        });
+        reading.await.unwrap_or(Err(Unavailable::Behind))
+    }
+
+    /// Takes a last checkpoint, so that the next start has nothing to replay. Replicas leave that to the others.
+    pub async fn stop(&self) {
+        let recovered = matches!(*self.progress.borrow(), Progress::At(_));
+        if recovered
+            && !self.store.is_shared()
+            && let Ok(seq) = self.append(&Entry::Checkpoint.encode()).await
+        {
+            let mut stored = self.stored.subscribe();
+            let patience = Duration::from_secs(if self.stats.checkpoints_healthy.get() == 0 { 1 } else { 20 });
+            if tokio::time::timeout(patience, stored.wait_for(|&stored| stored >= seq)).await.is_err() {
+                tracing::warn!("stopping without a last checkpoint; the journal has everything");
+            }
+        }
+        self.stopping.store(true, Relaxed);
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.stopping.load(Relaxed)
+    }
+}
+
+/// What a read is given.
+pub struct Reading<'e>(&'e Engine);
+
+impl Reading<'_> {
+    /// Holds up the follower while `look` runs, but no acknowledgement.
+    pub fn ledger<T>(&self, look: impl FnOnce(&Ledger) -> T) -> Result<T, Unavailable> {
+        self.0.ledger.lock().as_ref().map(look).ok_or(Unavailable::Behind)
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
+    std::thread::Builder::new().name(name.into()).spawn(work).expect("a thread can be started at start-up");
+}

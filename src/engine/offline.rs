@@ -1,0 +1,104 @@
+//! Work on a store itself, with no HTTP route. A collector may be running on it, except where said otherwise.
+
+use std::path::Path;
+
+use crate::facts::{Entry, now};
+use crate::ledger::{Archive, Ledger};
+use crate::store::{FolderLock, Location, Result, STATE_FILE, Store, StoreError, Wishes, private_file};
+
+/// Follows the journal to its head as any replica would, storing the checkpoints on the way.
+pub fn catch_up(store: &Store) -> Result<Ledger> {
+    loop {
+        let mut ledger = store.recover()?;
+        let replayed = store.replay(ledger.seq(), |commit| {
+            if let Some(checkpoint) = store.apply(&mut ledger, commit)? {
+                store.write_checkpoint(&checkpoint)?;
+                ledger.stored(checkpoint.seq);
+            }
+            Ok(())
+        });
+        match replayed {
+            Err(StoreError::Overtaken) => {}
+            other => return other.map(|()| ledger),
+        }
+    }
+}
+
+/// Appends entries that end in a checkpoint, and returns once that is stored and the journal is trimmed to it.
+fn commit(store: &Store, entries: &[Entry]) -> Result {
+    let seq = store.append(now(), entries.iter().flat_map(Entry::encode).collect())?.seq;
+    catch_up(store)?;
+    store.trim(seq)
+}
+
+/// Erases whoever has one of these stored names. Returns whether anyone had.
+pub fn forget(store: &Store, names: &[String]) -> Result<bool> {
+    // Someone who is only in the journal so far has to be found too.
+    commit(store, &[Entry::Checkpoint])?;
+    let mut is_known = false;
+    for name in names {
+        if store.snapshot(|snapshot| Ok(snapshot.person(name)?))?.is_some() {
+            commit(store, &[Entry::Forget(name)])?;
+            is_known = true;
+        }
+    }
+    // Even if they are not known: an earlier attempt may have stopped just short of this.
+    store.scrub()?;
+    Ok(is_known)
+}
+
+fn file_fault(path: &Path) -> impl Fn(std::io::Error) -> StoreError {
+    move |error| StoreError::Refused(format!("{}: {error}", path.display()))
+}
+
+/// Writes one SQLite file that holds everything acknowledged so far, with the exported counters at zero.
+pub fn backup(store: &Store, file: &Path) -> Result {
+    if file.exists() {
+        return Err(StoreError::Refused(format!("{} exists already", file.display())));
+    }
+    let beside = file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = tempfile::Builder::new().prefix(".spawnmeter-").tempdir_in(beside).map_err(file_fault(beside))?;
+    let mut copy = Store::open(&Location::Folder(folder.path().into()), Some(&Wishes::default()))?;
+    store.copy_into(&mut copy)?;
+    // Prometheus would take the fall back to the backup's values for a reset, and add them all again.
+    commit(&copy, &[Entry::ResetCounters, Entry::Checkpoint])?;
+    // Closing the last connection moves the write-ahead log into the file.
+    drop(copy);
+    if folder.path().join(format!("{STATE_FILE}-wal")).exists() {
+        return Err(StoreError::Unavailable("the backup could not be finished; is its disk full?".into()));
+    }
+    std::fs::rename(folder.path().join(STATE_FILE), file).map_err(file_fault(file))?;
+    #[cfg(unix)]
+    std::fs::File::open(beside).and_then(|folder| folder.sync_all()).map_err(file_fault(beside))?;
+    Ok(())
+}
+
+/// Fills an unused location from a backup.
+pub fn restore(file: &Path, location: &Location) -> Result {
+    // Opening a store writes beside it, so it is a copy that is opened. A data folder has room for one.
+    let _lock = lock(location)?;
+    let scratch = if let Location::Folder(folder) = location { folder.clone() } else { std::env::temp_dir() };
+    let folder = tempfile::Builder::new().prefix(".spawnmeter-").tempdir_in(&scratch).map_err(file_fault(&scratch))?;
+    let copied = std::fs::File::open(file)
+        .and_then(|mut from| std::io::copy(&mut from, &mut private_file(&folder.path().join(STATE_FILE))?));
+    if copied.map_err(file_fault(file))? == 0 {
+        return Err(StoreError::Refused(format!("{} is empty", file.display())));
+    }
+    Store::open(&Location::Folder(folder.path().into()), None)?
+        .copy_into(&mut Store::open(location, Some(&Wishes::default()))?)
+}
+
+/// Copies a data folder that no collector is using into an unused location. Counters go on from where they were.
+pub fn migrate(folder: &Path, location: &Location) -> Result {
+    let source = Store::open(&Location::Folder(folder.into()), None)?;
+    let _lock = FolderLock::take(folder)?;
+    source.copy_into(&mut Store::open(location, Some(&Wishes::default()))?)
+}
+
+/// Keeps collectors out of a data folder. Replicas share a database, which needs no such lock.
+pub fn lock(location: &Location) -> Result<Option<FolderLock>> {
+    match location {
+        Location::Folder(folder) => FolderLock::take(folder).map(Some),
+        Location::Database(_) => Ok(None),
+    }
+}

@@ -1,0 +1,92 @@
+//! Short stand-ins for text: numbered names, and hashed ids.
+
+use std::num::NonZeroU64;
+
+use compact_str::CompactString;
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+/// A place in a table of [`Names`]. The default is the empty text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Name(u32);
+
+impl Name {
+    pub const NONE: Self = Self(0);
+
+    pub fn is_some(self) -> bool {
+        self != Self::NONE
+    }
+
+    /// The place in a list of names that leaves out the empty one.
+    pub fn position(self) -> Option<usize> {
+        (self.0 as usize).checked_sub(1)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Names(IndexSet<CompactString, foldhash::fast::RandomState>);
+
+impl Names {
+    pub fn intern(&mut self, text: &str) -> Name {
+        self.find(text).unwrap_or_else(|| Name(self.0.insert_full(text.into()).0 as u32 + 1))
+    }
+
+    pub fn find(&self, text: &str) -> Option<Name> {
+        if text.is_empty() {
+            return Some(Name::NONE);
+        }
+        self.0.get_index_of(text).map(|position| Name(position as u32 + 1))
+    }
+
+    pub fn get(&self, name: Name) -> &str {
+        name.position().and_then(|position| self.0.get_index(position)).map_or("", CompactString::as_str)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.iter().map(CompactString::as_str)
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+/// A hash of something that is only ever compared. It is stored, so the function can never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "[u8; 8]", into = "[u8; 8]")]
+pub struct Id(NonZeroU64);
+
+impl Id {
+    pub fn seeded(seed: u64, bytes: &[u8]) -> Self {
+        Self::from_bits(xxhash_rust::xxh3::xxh3_64_with_seed(bytes, seed))
+    }
+
+    /// An empty id is an absent one.
+    pub fn of(bytes: &[u8]) -> Option<Self> {
+        (!bytes.is_empty()).then(|| Self::seeded(0, bytes))
+    }
+
+    pub fn of_parts<const N: usize>(parts: [u64; N]) -> Self {
+        Self::seeded(0, parts.map(u64::to_le_bytes).as_flattened())
+    }
+
+    pub fn from_bits(bits: u64) -> Self {
+        Self(NonZeroU64::new(bits).unwrap_or(NonZeroU64::MIN))
+    }
+
+    pub fn bits(self) -> u64 {
+        self.0.get()
+    }
+}
+
+impl From<[u8; 8]> for Id {
+    fn from(bytes: [u8; 8]) -> Self {
+        Self::from_bits(u64::from_le_bytes(bytes))
+    }
+}
+
+impl From<Id> for [u8; 8] {
+    fn from(id: Id) -> Self {
+        id.bits().to_le_bytes()
+    }
+}

@@ -1,0 +1,143 @@
+//! Checkpoints. The journal decides when one is taken and what it holds, so every replica takes the same ones.
+
+use std::sync::Arc;
+
+use super::sharing::Meeting;
+use super::totals::Totals;
+use super::view::Summary;
+use super::{Ledger, Session, SessionId};
+use crate::facts::{MINUTE, Millis};
+
+/// Either of these since the last checkpoint brings on the next. They bound the time that recovery takes.
+const INTERVAL: Millis = MINUTE;
+const JOURNAL_BYTES: usize = 16 << 20;
+/// An idle cumulative client repeats itself every minute; its session stays in memory rather than be read each time.
+const KEEP_WARM: Millis = 3 * MINUTE;
+
+pub struct Checkpoint {
+    pub seq: u64,
+    /// The checkpoint that this one holds the changes since.
+    pub previous: u64,
+    /// The journal bytes that it makes needless.
+    pub journal_bytes: usize,
+    pub state: Vec<u8>,
+    pub sessions: Vec<SavedSession>,
+    pub people: Vec<(u64, String)>,
+    pub forgotten: Vec<u64>,
+    pub meetings: Vec<Meeting>,
+    /// To add to the stored report totals.
+    pub totals: Totals,
+}
+
+pub struct SavedSession {
+    pub summary: Summary,
+    pub head: Vec<u8>,
+    /// The facts since the last checkpoint, and their place among the session's parts.
+    pub chunk: Option<(u32, Vec<u8>)>,
+    /// Its earlier chunks are void.
+    pub condensed: bool,
+}
+
+/// What a reader must add to the store to see the ledger's present.
+pub struct Unsaved {
+    pub seq: u64,
+    /// Some of these may have been stored by the time the store is read.
+    pub pending: Vec<Arc<Checkpoint>>,
+    /// The changes since the last of them.
+    pub totals: Totals,
+    pub people: Vec<(u64, String)>,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    seq: u64,
+    time: Millis,
+    bytes: usize,
+    changed: Vec<SessionId>,
+    stored_seq: u64,
+}
+
+impl Progress {
+    pub fn at(seq: u64, time: Millis) -> Self {
+        Self { seq, time, stored_seq: seq, ..Self::default() }
+    }
+
+    /// Counts a commit, and says whether a checkpoint is due.
+    pub fn add(&mut self, bytes: usize, now: Millis) -> bool {
+        self.bytes += bytes;
+        self.bytes >= JOURNAL_BYTES || now - self.time >= INTERVAL
+    }
+
+    pub fn note(&mut self, session: &mut Session, seq: u64) {
+        if session.take_changed() {
+            if session.changed_seq <= self.seq {
+                self.changed.push(session.id().clone());
+            }
+            session.changed_seq = seq;
+        }
+    }
+}
+
+impl Ledger {
+    pub(super) fn checkpoint(&mut self) -> Arc<Checkpoint> {
+        let next = Progress { stored_seq: self.progress.stored_seq, ..Progress::at(self.seq, self.state.now) };
+        let last = std::mem::replace(&mut self.progress, next);
+        let (mut sessions, mut totals) = (Vec::with_capacity(last.changed.len()), Totals::default());
+        for id in &last.changed {
+            if let Some(session) = self.sessions.get_mut(id) {
+                sessions.push(session.save(self.state.now, &mut totals));
+            }
+        }
+        sessions.sort_unstable_by_key(|session| session.summary.number);
+        let checkpoint = Arc::new(Checkpoint {
+            seq: self.seq,
+            previous: last.seq,
+            journal_bytes: last.bytes,
+            state: postcard::to_stdvec(&self.state).expect("writing plain data to a Vec cannot fail"),
+            sessions,
+            people: self.people.added_after(last.seq),
+            forgotten: self.people.forgotten_after(last.seq),
+            meetings: std::mem::take(&mut self.meetings.since_checkpoint),
+            totals,
+        });
+        self.pending.push_back(checkpoint.clone());
+        checkpoint
+    }
+
+    /// Takes note that the archive has reached `seq`, and lets go of what can be read back from it.
+    pub fn stored(&mut self, seq: u64) {
+        if seq <= self.progress.stored_seq {
+            return;
+        }
+        self.progress.stored_seq = seq;
+        self.pending.retain(|checkpoint| checkpoint.seq > seq);
+        self.people.stored(seq);
+        self.meetings.stored(seq);
+        let warm_since = self.state.now - KEEP_WARM;
+        self.sessions
+            .retain(|_, session| session.changed_seq > seq || session.is_active() || session.is_warm(warm_since));
+        self.sessions.shrink_to(self.sessions.len() * 2);
+    }
+
+    /// Journal bytes that no stored checkpoint covers.
+    pub fn backlog(&self) -> usize {
+        self.progress.bytes + self.pending.iter().map(|checkpoint| checkpoint.journal_bytes).sum::<usize>()
+    }
+
+    /// Sessions whose stored summary is out of date, or missing.
+    pub fn unsaved_sessions(&self) -> impl Iterator<Item = &Session> {
+        self.residents().filter(|session| session.changed_seq > self.progress.stored_seq)
+    }
+
+    /// An active session's agents are not in the stored totals, and are added here only on request.
+    pub fn unsaved(&self, with_agents: bool) -> Unsaved {
+        let mut totals = Totals::default();
+        for session in self.residents() {
+            if session.changed_seq > self.progress.seq || (with_agents && session.is_active()) {
+                session.add_unreported(self.state.now, with_agents, &mut totals);
+            }
+        }
+        let people = self.people.added_after(self.progress.stored_seq);
+        Unsaved { seq: self.seq, pending: self.pending.iter().cloned().collect(), totals, people }
+    }
+}

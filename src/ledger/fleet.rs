@@ -1,0 +1,192 @@
+//! The fleet's counters. They only ever rise, and past a limit new label sets fold into an overflow.
+
+use std::collections::BTreeMap;
+
+use compact_str::{CompactString, format_compact};
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::facts::{Activity, Amounts, HOUR, MINUTE, Millis, OVERFLOW, Policy, UNKNOWN, labels};
+
+const USER_IDLE_AFTER: Millis = 24 * HOUR;
+const SWEEP_EVERY: Millis = 10 * MINUTE;
+
+/// A series has the operator's labels and three parts of its own. They overflow in this order:
+/// the first part, the second, the operator's labels, the third part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Family {
+    /// Agent name, model, source.
+    Spend,
+    /// Agent name, model, depth.
+    Depth,
+    /// Agent name, model, outcome.
+    Runs,
+    /// Person, nothing, source.
+    User,
+    /// Nothing, nothing, the ledger that was ahead.
+    Disagreement,
+    /// The metric's own labels, packed; nothing; nothing.
+    Activity(Activity),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Series {
+    /// By [`crate::facts::Measure`]; a family with one value uses the first.
+    pub values: [u128; 5],
+    pub born: Millis,
+    changed: Millis,
+    /// In [`Family::User`]. It is stored as a number, in the key.
+    #[serde(skip)]
+    pub user: CompactString,
+}
+
+type Table = IndexMap<String, Series, foldhash::fast::RandomState>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Fleet {
+    families: BTreeMap<Family, Table>,
+    swept: Millis,
+    #[serde(skip)]
+    key: String,
+}
+
+impl Fleet {
+    /// Each series of a family: the operator's labels (packed), its three parts, and its values.
+    pub fn series(&self, family: Family) -> impl Iterator<Item = (&str, [&str; 3], &Series)> {
+        self.families.get(&family).into_iter().flatten().map(|(key, series)| {
+            let [labels, first, second, third] = labels::split(key);
+            (labels, [first, second, third], series)
+        })
+    }
+
+    pub fn families(&self) -> impl Iterator<Item = Family> {
+        self.families.keys().copied()
+    }
+
+    pub(super) fn post(
+        &mut self,
+        family: Family,
+        labels: &str,
+        parts: [&str; 3],
+        amounts: Amounts,
+        now: Millis,
+        policy: &Policy,
+    ) {
+        let limit = if family == Family::User { policy.max_user_series } else { policy.max_label_sets };
+        let table = self.families.entry(family).or_default();
+        let index = place(table, &mut self.key, labels, parts, limit)
+            .unwrap_or_else(|| table.insert_full(self.key.clone(), Series { born: now, ..Series::default() }).0);
+        let series = &mut table[index];
+        series.changed = now;
+        series.values.iter_mut().zip(amounts.0).for_each(|(value, rise)| *value += u128::from(rise));
+    }
+
+    #[expect(clippy::too_many_arguments, reason = "it is `post` with a person")]
+    pub(super) fn post_for_user(
+        &mut self,
+        labels: &str,
+        person: u64,
+        user: &str,
+        source: &str,
+        cost: Amounts,
+        now: Millis,
+        policy: &Policy,
+    ) {
+        // Someone who is really called "other" shares the overflow's series, or there would be two of it.
+        let part = match user {
+            "" | UNKNOWN => UNKNOWN.into(),
+            OVERFLOW => OVERFLOW.into(),
+            _ => format_compact!("{person}"),
+        };
+        self.post(Family::User, labels, [&part, "", source], cost, now, policy);
+        if let Some((key, series)) = self.families.get_mut(&Family::User).and_then(Table::last_mut)
+            && series.user.is_empty()
+        {
+            series.user = if person_in(key).is_some() { user } else { labels::split::<2>(key)[1] }.into();
+        }
+    }
+
+    pub(super) fn people(&self) -> Vec<u64> {
+        self.families.get(&Family::User).into_iter().flatten().filter_map(|(key, _)| person_in(key)).collect()
+    }
+
+    pub(super) fn name_people(&mut self, names: &HashMap<u64, String>) {
+        for (key, series) in self.families.get_mut(&Family::User).into_iter().flatten() {
+            let name = person_in(key).and_then(|person| names.get(&person));
+            series.user = name.map_or(labels::split::<2>(key)[1], String::as_str).into();
+        }
+    }
+
+    pub(super) fn forget(&mut self, person: u64) {
+        self.retain_users(|key, _| person_in(key) != Some(person));
+    }
+
+    pub(super) fn expire_idle_users(&mut self, now: Millis) {
+        if now - self.swept >= SWEEP_EVERY {
+            self.swept = now;
+            self.retain_users(|_, series| now - series.changed < USER_IDLE_AFTER);
+        }
+    }
+
+    fn retain_users(&mut self, keep: impl Fn(&str, &Series) -> bool) {
+        if let Some(table) = self.families.get_mut(&Family::User) {
+            table.retain(|key, series| keep(key, series));
+        }
+    }
+}
+
+fn person_in(key: &str) -> Option<u64> {
+    labels::split::<2>(key)[1].parse().ok()
+}
+
+/// Finds the series that takes these labels. If it has yet to be made, its key is left in `key`.
+fn place(table: &Table, key: &mut String, labels: &str, mut parts: [&str; 3], limit: usize) -> Option<usize> {
+    let (mut labels, overflowed) = (labels, std::cell::LazyCell::new(move || labels::filled(labels, OVERFLOW)));
+    // Each coarser key has room kept for it, and the last has one place of its own.
+    let rooms = [limit * 80 / 100, limit * 90 / 100, limit * 95 / 100, limit.saturating_sub(1), usize::MAX];
+    for (step, room) in rooms.into_iter().enumerate() {
+        match step {
+            0 => {}
+            3 => labels = &overflowed,
+            4 => parts = [OVERFLOW; 3],
+            _ if parts[step - 1].is_empty() => {}
+            _ => parts[step - 1] = OVERFLOW,
+        }
+        labels::join(key, &[labels, parts[0], parts[1], parts[2]]);
+        let found = table.get_index_of(key.as_str());
+        if found.is_some() || table.len() < room {
+            return found;
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::facts::Measure;
+
+    #[test]
+    fn overflow_takes_the_agent_first_the_team_last_and_loses_nothing() {
+        let (mut fleet, policy) = (Fleet::default(), Policy { max_label_sets: 100, ..Policy::DEFAULT });
+        let mut post = |team: &str, agent: &str, source: &str| {
+            let parts = [agent, "opus", source];
+            fleet.post(Family::Spend, &format!("team_id={team}"), parts, Amounts::of(Measure::Cost, 1), 0, &policy);
+        };
+        (0..200).for_each(|agent| post("a", &format!("agent{agent}"), "subagent"));
+        (0..200).for_each(|team| post(&format!("team{team}"), "x", "subagent"));
+        (0..200).for_each(|source| post("b", "x", &format!("source{source}")));
+        let value = |labels: &str, parts: [&str; 3]| {
+            fleet
+                .series(Family::Spend)
+                .find(|found| (found.0, found.1) == (labels, parts))
+                .map(|found| found.2.values[0])
+        };
+        assert_eq!(value("team_id=a", ["other", "opus", "subagent"]), Some(120));
+        assert_eq!(value("team_id=team10", ["other", "other", "subagent"]), Some(1));
+        assert_eq!(value("team_id=other", ["other", "other", "subagent"]), Some(186));
+        assert_eq!(fleet.series(Family::Spend).count(), 100);
+        assert_eq!(fleet.series(Family::Spend).map(|found| found.2.values[0]).sum::<u128>(), 600);
+    }
+}

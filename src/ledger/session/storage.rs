@@ -1,0 +1,73 @@
+//! A session as it is stored: a head that each checkpoint replaces, and chunks of facts that are only ever added.
+
+use super::{Head, Session};
+use crate::facts::{Fact, Millis};
+use crate::ledger::totals::Totals;
+use crate::ledger::{SavedSession, SessionId, StoredSession};
+
+/// What the next chunk will hold.
+#[derive(Clone, Default)]
+pub struct Unsaved {
+    facts: Vec<u8>,
+    /// The names before this are in earlier chunks.
+    first_name: usize,
+    pub condensed: bool,
+}
+
+impl Unsaved {
+    pub fn push(&mut self, fact: &Fact) {
+        postcard::to_io(fact, &mut self.facts).expect("writing plain data to a Vec cannot fail");
+    }
+}
+
+impl Session {
+    pub(in crate::ledger) fn save(&mut self, now: Millis, totals: &mut Totals) -> SavedSession {
+        // Agents enter the stored totals once the session is idle: summing them takes a pass over every request.
+        let view = self.with_imports(now);
+        let (summary, reported) = (view.summary_of_view(now), view.report(now, !self.is_active(), totals));
+        self.head.reported = reported;
+
+        let names: Vec<&str> = self.names.iter().skip(self.unsaved.first_name).collect();
+        let unsaved =
+            std::mem::replace(&mut self.unsaved, Unsaved { first_name: self.names.iter().len(), ..Unsaved::default() });
+        let chunk = (!names.is_empty() || !unsaved.facts.is_empty()).then(|| {
+            self.head.chunks += 1;
+            let mut chunk = postcard::to_stdvec(&names).expect("writing plain data to a Vec cannot fail");
+            chunk.reserve_exact(unsaved.facts.len());
+            chunk.extend(unsaved.facts);
+            (self.head.chunks, chunk)
+        });
+
+        let profile = &mut self.head.identity.profile;
+        let personal = (std::mem::take(&mut profile.user), std::mem::take(&mut profile.host));
+        let head = postcard::to_stdvec(&self.head).expect("writing plain data to a Vec cannot fail");
+        (self.head.identity.profile.user, self.head.identity.profile.host) = personal;
+        SavedSession { summary, head, chunk, condensed: unsaved.condensed }
+    }
+
+    pub fn restore(id: SessionId, stored: StoredSession) -> postcard::Result<Self> {
+        let (head, chunks) = stored.parts.split_first().ok_or(postcard::Error::DeserializeUnexpectedEnd)?;
+        let mut head: Head = postcard::from_bytes(head)?;
+        if head.chunks as usize != chunks.len() {
+            return Err(postcard::Error::DeserializeUnexpectedEnd);
+        }
+        (head.identity.profile.user, head.identity.profile.host) = (stored.user.into(), stored.host.into());
+        let mut session = Self::without_facts(id, stored.number, head);
+        for chunk in chunks {
+            let (names, mut facts): (Vec<&str>, _) = postcard::take_from_bytes(chunk)?;
+            for name in names {
+                session.names.intern(name);
+            }
+            while !facts.is_empty() {
+                let fact;
+                (fact, facts) = postcard::take_from_bytes(facts)?;
+                session.fold(fact);
+            }
+        }
+        session.unsaved.first_name = session.names.iter().len();
+        // Other sessions heard all this when it was new.
+        while session.tree.next_news().is_some() {}
+        session.tree.take_unplaced();
+        Ok(session)
+    }
+}

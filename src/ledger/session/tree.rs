@@ -1,0 +1,234 @@
+//! A session's agents, their parents and their depths.
+
+use std::cmp::Reverse;
+use std::ops::Index;
+
+use super::joins::Item;
+use super::{OrderedMap, Turn, push_frugally};
+use crate::facts::{Claim, Life, Millis, Name, Names};
+
+/// Spend of agents past this many in one session counts with an unknown depth.
+pub const MAX_AGENTS: usize = 250_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owner {
+    Main,
+    Agent(u32),
+    Unknown,
+}
+
+#[derive(Clone, Default)]
+pub struct Agent {
+    /// The best word so far on its parent. An agent that is only known as a parent has none.
+    pub claim: Option<Claim<Name>>,
+    pub parent: Option<u32>,
+    pub depth: Option<u32>,
+    pub children: Vec<u32>,
+    /// In order of time.
+    pub requests: Vec<u32>,
+    pub endings: Vec<u32>,
+    pub workflow: Name,
+    /// Its real name, where only a transcript has it.
+    pub imported_name: Name,
+    /// From its first to its last record in this session.
+    pub seen: Option<(Millis, Millis)>,
+    pub elsewhere: Option<Box<Elsewhere>>,
+    has_news: bool,
+}
+
+/// What the other sessions of an agent know.
+#[derive(Clone, Default)]
+pub struct Elsewhere {
+    pub sessions: Vec<Name>,
+    pub life: Option<Life>,
+}
+
+impl Agent {
+    pub fn life_elsewhere(&self) -> Option<Life> {
+        self.elsewhere.as_ref()?.life
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Tree {
+    agents: OrderedMap<Name, Agent>,
+    /// Agents from here on have not been looked for in other sessions.
+    announced: u32,
+    /// Agents that other sessions have too, and that have changed.
+    news: Vec<u32>,
+    unplaced: u64,
+}
+
+impl Index<u32> for Tree {
+    type Output = Agent;
+    fn index(&self, agent: u32) -> &Agent {
+        &self.agents[agent as usize]
+    }
+}
+
+impl Tree {
+    pub fn is_empty(&self) -> bool {
+        self.agents.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.agents.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &Agent)> {
+        (0..).zip(self.agents.values())
+    }
+
+    pub fn id(&self, agent: u32) -> Name {
+        self.agents.get_index(agent as usize).map_or(Name::NONE, |(id, _)| *id)
+    }
+
+    pub fn find(&self, id: Name) -> Option<u32> {
+        self.agents.get_index_of(&id).map(|agent| agent as u32)
+    }
+
+    pub fn get_mut(&mut self, agent: u32) -> &mut Agent {
+        &mut self.agents[agent as usize]
+    }
+
+    pub fn mention(&mut self, id: Name) -> Option<u32> {
+        if !id.is_some() {
+            return None;
+        }
+        self.find(id).or_else(|| {
+            if self.agents.len() >= MAX_AGENTS {
+                self.unplaced += 1;
+                return None;
+            }
+            Some(self.agents.insert_full(id, Agent::default()).0 as u32)
+        })
+    }
+
+    pub fn depth_of(&self, owner: Owner) -> Option<u32> {
+        match owner {
+            Owner::Main => Some(0),
+            Owner::Agent(agent) => self[agent].depth,
+            Owner::Unknown => None,
+        }
+    }
+
+    /// Returns whether this only adds to the end of the life of an agent that is not a workflow's.
+    pub fn extend_life(&mut self, index: u32, workflow: Name, from: Millis, to: Millis) -> bool {
+        let agent = self.changing(index);
+        let at_the_end = agent.seen.is_some_and(|(first, last)| first <= from && last <= to);
+        agent.seen = Some(agent.seen.map_or((from, to), |(first, last)| (first.min(from), last.max(to))));
+        if !agent.workflow.is_some() {
+            agent.workflow = workflow;
+        }
+        at_the_end && !agent.workflow.is_some()
+    }
+
+    /// Returns whether it comes after others, and is the latest of an agent that is not a workflow's.
+    pub fn add_request(&mut self, index: u32, request: u32, turns: &[Turn]) -> bool {
+        let order = |&request: &u32| {
+            (turns[request as usize].at, turns[request as usize].amounts().prompt(), turns[request as usize].amounts())
+        };
+        let agent = self.changing(index);
+        let last = push_frugally(&mut agent.requests, request);
+        let requests = &mut agent.requests;
+        if last > 0 && order(&requests[last - 1]) > order(&request) {
+            let place = requests[..last].partition_point(|other| order(other) <= order(&request));
+            requests[place..].rotate_right(1);
+            return false;
+        }
+        last > 0 && !agent.workflow.is_some()
+    }
+
+    pub fn add_ending(&mut self, agent: u32, ending: u32) {
+        push_frugally(&mut self.changing(agent).endings, ending);
+    }
+
+    pub fn remove(&mut self, agent: u32, item: Item) {
+        let agent = self.changing(agent);
+        match item {
+            Item::Request(index) => agent.requests.retain(|&request| request != index),
+            Item::Ending(index) => agent.endings.retain(|&ending| ending != index),
+        }
+    }
+
+    /// Keeps the claim if it is the best so far: a span's, then the earliest. If that changes the parent, it
+    /// returns the agents whose depth may have changed.
+    pub fn claim(&mut self, agent: u32, claim: Claim<Name>, names: &Names) -> Option<Vec<u32>> {
+        let rank = |claim: Claim<Name>| (claim.from_span, Reverse(claim.at));
+        let previous = self[agent].claim;
+        if previous.is_some_and(|best| {
+            rank(best).cmp(&rank(claim)).then_with(|| names.get(best.parent).cmp(names.get(claim.parent))).is_ge()
+        }) {
+            return None;
+        }
+        self.changing(agent).claim = Some(claim);
+        if previous.is_some_and(|best| best.parent == claim.parent) {
+            return None;
+        }
+
+        let parent = self.mention(claim.parent);
+        if let Some(former) = std::mem::replace(&mut self.get_mut(agent).parent, parent) {
+            self.get_mut(former).children.retain(|&child| child != agent);
+        }
+        // The subtree loses its depths first, so that a parent inside it (a cycle) gives it none back.
+        let mut moved = self.set_depth(agent, None);
+        let depth = match parent {
+            Some(parent) => {
+                push_frugally(&mut self.get_mut(parent).children, agent);
+                self[parent].depth.map(|depth| depth + 1)
+            }
+            None => (!claim.parent.is_some()).then_some(1),
+        };
+        moved.extend(self.set_depth(agent, depth));
+        Some(moved)
+    }
+
+    fn set_depth(&mut self, root: u32, depth: Option<u32>) -> Vec<u32> {
+        let (mut moved, mut stack) = (Vec::new(), vec![(root, depth)]);
+        while let Some((index, depth)) = stack.pop() {
+            let agent = self.get_mut(index);
+            if std::mem::replace(&mut agent.depth, depth) != depth {
+                stack.extend(agent.children.iter().map(|&child| (child, depth.map(|depth| depth + 1))));
+                moved.push(index);
+            }
+        }
+        moved
+    }
+
+    /// Combines each agent's value into its parent's, children first. The members of a cycle pass nothing on.
+    pub fn roll_up<T: Copy>(&self, values: &mut [T], combine: impl Fn(T, T) -> T) {
+        let mut waiting: Vec<usize> = self.agents.values().map(|agent| agent.children.len()).collect();
+        let mut ready: Vec<usize> = (0..waiting.len()).filter(|&agent| waiting[agent] == 0).collect();
+        while let Some(agent) = ready.pop() {
+            let Some(parent) = self.agents[agent].parent.map(|parent| parent as usize) else { continue };
+            values[parent] = combine(values[parent], values[agent]);
+            waiting[parent] -= 1;
+            if waiting[parent] == 0 {
+                ready.push(parent);
+            }
+        }
+    }
+
+    fn changing(&mut self, index: u32) -> &mut Agent {
+        let agent = &mut self.agents[index as usize];
+        if agent.elsewhere.is_some() && !std::mem::replace(&mut agent.has_news, true) {
+            self.news.push(index);
+        }
+        agent
+    }
+
+    /// The next agent to tell other sessions of, and whether it is new to this one.
+    pub fn next_news(&mut self) -> Option<(u32, bool)> {
+        if (self.announced as usize) < self.agents.len() {
+            self.announced += 1;
+            return Some((self.announced - 1, true));
+        }
+        let agent = self.news.pop()?;
+        self.get_mut(agent).has_news = false;
+        Some((agent, false))
+    }
+
+    pub fn take_unplaced(&mut self) -> u64 {
+        std::mem::take(&mut self.unplaced)
+    }
+}

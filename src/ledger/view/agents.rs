@@ -1,0 +1,130 @@
+//! What each agent did, as the rows of a rollup.
+
+use super::rollup::{cost_usd, present, tokens};
+use super::{AgentRow, Status};
+use crate::claude_code::vocabulary::CUSTOM_AGENT;
+use crate::facts::{Measure, Millis, Outcome, rfc3339};
+use crate::ledger::session::{Agent, Runs, Session, Spent, Turn};
+
+/// An agent's own requests, summed.
+pub(in crate::ledger) struct Work<'s> {
+    pub name: &'s str,
+    pub model: &'s str,
+    pub spent: Spent,
+    pub turns: u32,
+    pub first_turn: Option<&'s Turn>,
+    /// The growth of the prompt from turn to turn. A compaction shrinks it, which takes nothing back.
+    pub consumed: u64,
+    pub returned: Option<u64>,
+}
+
+/// A row with what the findings need besides.
+pub struct Placed {
+    pub row: AgentRow,
+    pub spent: Spent,
+    pub start: Millis,
+    pub last: Millis,
+    /// Its parent's place in the same list.
+    pub parent: Option<usize>,
+}
+
+impl Session {
+    pub(in crate::ledger) fn work_of(&self, agent: &Agent) -> Work<'_> {
+        let (mut spent, mut turns, mut consumed) = (Spent::default(), 0, 0_u64);
+        let (mut first_turn, mut last_turn): (Option<&Turn>, Option<&Turn>) = (None, None);
+        for turn in agent.requests.iter().map(|&request| &self.requests[request as usize]) {
+            spent += turn.spent();
+            if turn.role.is_turn() {
+                turns += 1;
+                consumed += last_turn.map_or(0, |last| turn.amounts().prompt().saturating_sub(last.amounts().prompt()));
+                (first_turn, last_turn) = (first_turn.or(Some(turn)), Some(turn));
+            }
+        }
+        let first_ending = agent.endings.iter().map(|&ending| &self.endings[ending as usize]).min_by_key(|end| end.at);
+        let tags = [first_turn.map(|turn| self.tag(turn)), first_ending.map(|end| end.fact.tag)];
+        // Older clients name a user's agent only on its completion, and without tool details only a transcript does.
+        let names = [tags[0].map(|tag| tag.agent_name), Some(agent.imported_name), tags[1].map(|tag| tag.agent_name)];
+        let names = names.into_iter().flatten().map(|name| self.names.get(name)).filter(|name| !name.is_empty());
+        Work {
+            name: names.min_by_key(|&name| name == CUSTOM_AGENT).unwrap_or_default(),
+            model: tags.iter().flatten().next().map_or("", |tag| self.names.get(tag.model)),
+            spent,
+            turns,
+            first_turn,
+            consumed,
+            returned: last_turn.filter(|turn| turn.output_known).map(|turn| turn.amounts()[Measure::Output]),
+        }
+    }
+
+    /// Those with a record in this session, parents before their children.
+    pub(super) fn placed_agents(&self, runs: &Runs) -> Vec<Placed> {
+        let work: Vec<_> = self.tree.iter().map(|(_, agent)| self.work_of(agent)).collect();
+        let lives: Vec<_> = self.tree.iter().map(|(_, agent)| self.life(agent)).collect();
+        let mut subtrees: Vec<_> = work.iter().map(|work| work.spent).collect();
+        self.tree.roll_up(&mut subtrees, |mut sum, more| {
+            sum += more;
+            sum
+        });
+        let id = |agent: u32| self.names.get(self.tree.id(agent));
+        let latest_first = |agents: &mut [u32]| {
+            agents.sort_unstable_by_key(|&agent| {
+                std::cmp::Reverse((lives[agent as usize].map(|life| life.first), id(agent)))
+            });
+        };
+
+        // Roots are taken first, and then whatever a cycle keeps out of their reach.
+        let (mut roots, mut stack): (Vec<u32>, Vec<u32>) =
+            (0..self.tree.len() as u32).partition(|&agent| self.tree[agent].parent.is_none());
+        latest_first(&mut roots);
+        latest_first(&mut stack);
+        stack.append(&mut roots);
+        let (mut visited, mut places) = (vec![false; work.len()], vec![None; work.len()]);
+        let mut placed = Vec::with_capacity(work.len());
+        while let Some(index) = stack.pop() {
+            if std::mem::replace(&mut visited[index as usize], true) {
+                continue;
+            }
+            let (agent, work, first_child) = (&self.tree[index], &work[index as usize], stack.len());
+            stack.extend(&agent.children);
+            latest_first(&mut stack[first_child..]);
+            let Some(life) = lives[index as usize] else { continue };
+            let endings = agent.endings.iter().map(|&ending| &self.endings[ending as usize]);
+            let row = AgentRow {
+                agent_id: id(index).into(),
+                parent_agent_id: agent.claim.and_then(|claim| present(self.names.get(claim.parent))),
+                depth: agent.depth,
+                agent_name: present(work.name),
+                model: present(work.model),
+                workflow_run_id: present(self.names.get(agent.workflow)),
+                status: match runs.outcomes.get(index as usize).copied().flatten() {
+                    None => Status::Running,
+                    Some(Outcome::Completed) => Status::Completed,
+                    Some(Outcome::Failed) => Status::Failed,
+                    Some(Outcome::Silent) => Status::Silent,
+                },
+                started: rfc3339(life.first),
+                last_active: rfc3339(life.last),
+                requests: work.spent.requests,
+                turns: work.turns,
+                tool_uses: endings.filter_map(|end| end.fact.tool_uses).max(),
+                children: agent.children.len() as u32,
+                cost_usd: cost_usd(&work.spent),
+                subtree_cost_usd: cost_usd(&subtrees[index as usize]),
+                tokens: tokens(&work.spent),
+                startup_tokens: work.first_turn.map(|turn| turn.amounts().prompt()),
+                startup_cached_tokens: work.first_turn.map(|turn| turn.amounts()[Measure::CacheRead]),
+                startup_cost_usd: work.first_turn.and_then(|turn| cost_usd(&turn.spent())),
+                consumed_tokens: work.first_turn.map(|_| work.consumed),
+                returned_tokens: work.returned,
+                compression_ratio: work
+                    .returned
+                    .filter(|_| work.consumed > 0)
+                    .map(|returned| returned as f64 / work.consumed as f64),
+            };
+            places[index as usize] = Some(placed.len());
+            let parent = agent.parent.and_then(|parent| places[parent as usize]);
+            placed.push(Placed { row, spent: work.spent, start: life.first, last: life.last, parent });
+        }
+        placed
+    }
+}

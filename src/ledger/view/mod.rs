@@ -1,0 +1,14 @@
+//! The read model: what the API, the pages, the commands and the gauges all present.
+
+mod agents;
+mod caps;
+mod findings;
+mod gauges;
+mod model;
+mod rollup;
+mod summary;
+
+pub use caps::Limits;
+pub use gauges::{Census, SessionGauges};
+pub use model::*;
+pub use summary::Summary;

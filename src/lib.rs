@@ -1,0 +1,19 @@
+//! An OpenTelemetry collector and Prometheus exporter for Claude Code. `docs/architecture.md` is the map.
+//!
+//! The library exists for the binary, its tests and its benchmark, and promises no stable interface.
+
+#![deny(clippy::unwrap_used)]
+
+pub mod claude_code;
+pub mod cli;
+pub mod client;
+pub mod engine;
+pub mod facts;
+pub mod ledger;
+pub mod net;
+pub mod otlp;
+pub mod reports;
+pub mod server;
+pub mod simulation;
+pub mod store;
+pub mod web;

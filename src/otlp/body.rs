@@ -1,0 +1,91 @@
+//! Reads a request's body within the limits on size, time and memory.
+
+use std::io::Read;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+
+use super::{Limits, Refusal};
+
+/// A share of the bytes in flight, given back when it is dropped.
+pub struct Lease<'a> {
+    in_flight: &'a AtomicUsize,
+    limits: &'a Limits,
+    held: usize,
+}
+
+impl<'a> Lease<'a> {
+    pub fn new(in_flight: &'a AtomicUsize, limits: &'a Limits) -> Self {
+        Self { in_flight, limits, held: 0 }
+    }
+
+    fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
+        self.held += bytes;
+        if self.in_flight.fetch_add(bytes, Relaxed) + bytes > self.limits.bytes_in_flight {
+            return Err(Refusal::Overloaded("too many bytes are in flight"));
+        }
+        Ok(())
+    }
+
+    /// Bytes are charged as they arrive, so that announcing a large body holds nothing.
+    pub async fn read(&mut self, body: &mut Incoming) -> Result<Bytes, Refusal> {
+        let limits = *self.limits;
+        let too_large =
+            || Refusal::TooLarge(format!("the body is larger than the limit of {} bytes", limits.body_bytes));
+        let announced = body.size_hint().lower();
+        if announced > limits.body_bytes as u64 {
+            return Err(too_large());
+        }
+        let read = async {
+            let (mut only, mut joined) = (Bytes::new(), Vec::new());
+            while let Some(frame) = body.frame().await {
+                let frame = frame.map_err(|error| Refusal::Undecodable(format!("the body was cut short: {error}")))?;
+                let Ok(chunk) = frame.into_data() else { continue };
+                if self.held + chunk.len() > limits.body_bytes {
+                    return Err(too_large());
+                }
+                self.grow(chunk.len())?;
+                if self.held == chunk.len() {
+                    only = chunk;
+                } else if !chunk.is_empty() {
+                    joined.reserve((announced as usize).min(self.held * 16).saturating_sub(joined.len()));
+                    joined.extend_from_slice(&std::mem::take(&mut only));
+                    joined.extend_from_slice(&chunk);
+                }
+            }
+            Ok(if joined.is_empty() { only } else { joined.into() })
+        };
+        let too_slow = Refusal::TooSlow(limits.body_time.as_secs());
+        tokio::time::timeout(limits.body_time, read).await.unwrap_or(Err(too_slow))
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.in_flight.fetch_sub(self.held, Relaxed);
+    }
+}
+
+/// Reads the rest of a refused body for a moment. Closing on unread bytes resets the connection, and a sender
+/// that is still writing would see that instead of the refusal.
+pub fn discard(mut body: Incoming) {
+    if !body.is_end_stream() {
+        let rest = async move { while let Some(Ok(_)) = body.frame().await {} };
+        tokio::spawn(tokio::time::timeout(Duration::from_secs(2), rest));
+    }
+}
+
+pub fn gunzip(body: &[u8], limit: usize) -> Result<Bytes, Refusal> {
+    let mut plain = Vec::with_capacity(body.len().saturating_mul(10).min(limit));
+    flate2::bufread::MultiGzDecoder::new(body)
+        .take(limit as u64 + 1)
+        .read_to_end(&mut plain)
+        .map_err(|error| Refusal::Undecodable(format!("not valid gzip: {error}")))?;
+    if plain.len() > limit {
+        return Err(Refusal::TooLarge(format!("the unzipped body is larger than the limit of {limit} bytes")));
+    }
+    Ok(plain.into())
+}

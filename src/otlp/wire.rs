@@ -1,0 +1,127 @@
+//! The protobuf wire format, read in place. Generated code would copy or count references for text that we ignore.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Malformed {
+    #[error("a field runs past the end of its message")]
+    Truncated,
+    #[error("a number is longer than 64 bits")]
+    LongVarint,
+    #[error("a field has an invalid tag")]
+    BadTag,
+    #[error("a field has the wrong wire type for this signal")]
+    WrongType,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Field<'a> {
+    Varint(u64),
+    Fixed64(u64),
+    Bytes(&'a [u8]),
+    /// A 32-bit number or a group, which no field that we read can be.
+    Skipped,
+}
+
+impl<'a> Field<'a> {
+    #[inline]
+    pub fn bytes(self) -> Result<&'a [u8], Malformed> {
+        if let Self::Bytes(bytes) = self { Ok(bytes) } else { Err(Malformed::WrongType) }
+    }
+
+    #[inline]
+    pub fn varint(self) -> Result<u64, Malformed> {
+        if let Self::Varint(number) = self { Ok(number) } else { Err(Malformed::WrongType) }
+    }
+
+    #[inline]
+    pub fn fixed64(self) -> Result<u64, Malformed> {
+        if let Self::Fixed64(number) = self { Ok(number) } else { Err(Malformed::WrongType) }
+    }
+}
+
+const START_GROUP: u64 = 3;
+const END_GROUP: u64 = 4;
+
+/// Calls `visit` with the number and content of each field of a message.
+#[inline]
+pub fn each_field<'a>(
+    mut message: &'a [u8],
+    mut visit: impl FnMut(u64, Field<'a>) -> Result<(), Malformed>,
+) -> Result<(), Malformed> {
+    while !message.is_empty() {
+        let tag = tag(&mut message)?;
+        let field = if tag & 7 == START_GROUP { skip_group(&mut message)? } else { content(tag, &mut message)? };
+        visit(tag >> 3, field)?;
+    }
+    Ok(())
+}
+
+/// Calls `visit` with each occurrence of the embedded message that has this field number.
+#[inline]
+pub fn each_message<'a>(
+    message: &'a [u8],
+    number: u64,
+    mut visit: impl FnMut(&'a [u8]) -> Result<(), Malformed>,
+) -> Result<(), Malformed> {
+    each_field(message, |found, field| if found == number { visit(field.bytes()?) } else { Ok(()) })
+}
+
+#[inline(always)]
+fn tag(bytes: &mut &[u8]) -> Result<u64, Malformed> {
+    let tag = varint(bytes)?;
+    if (8..=u32::MAX.into()).contains(&tag) { Ok(tag) } else { Err(Malformed::BadTag) }
+}
+
+#[inline(always)]
+fn content<'a>(tag: u64, bytes: &mut &'a [u8]) -> Result<Field<'a>, Malformed> {
+    if tag & 7 == 2 {
+        let length = usize::try_from(varint(bytes)?).map_err(|_| Malformed::Truncated)?;
+        return bytes.split_off(..length).map(Field::Bytes).ok_or(Malformed::Truncated);
+    }
+    match tag & 7 {
+        0 => varint(bytes).map(Field::Varint),
+        1 => {
+            let (number, rest) = bytes.split_first_chunk().ok_or(Malformed::Truncated)?;
+            *bytes = rest;
+            Ok(Field::Fixed64(u64::from_le_bytes(*number)))
+        }
+        5 => bytes.split_off(..4).map(|_| Field::Skipped).ok_or(Malformed::Truncated),
+        _ => Err(Malformed::BadTag),
+    }
+}
+
+#[cold]
+fn skip_group<'a>(bytes: &mut &'a [u8]) -> Result<Field<'a>, Malformed> {
+    let mut open = 1_usize;
+    while open > 0 {
+        match tag(bytes)? {
+            tag if tag & 7 == START_GROUP => open += 1,
+            tag if tag & 7 == END_GROUP => open -= 1,
+            tag => drop(content(tag, bytes)?),
+        }
+    }
+    Ok(Field::Skipped)
+}
+
+#[inline(always)]
+fn varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
+    let (number, length) = match **bytes {
+        [first @ 0..0x80, ..] => (first.into(), 1),
+        _ => long_varint(bytes)?,
+    };
+    *bytes = &bytes[length..];
+    Ok(number)
+}
+
+fn long_varint(bytes: &[u8]) -> Result<(u64, usize), Malformed> {
+    let mut number = 0;
+    for (index, &byte) in bytes.iter().enumerate() {
+        if index == 9 && byte > 1 {
+            return Err(Malformed::LongVarint);
+        }
+        number |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Ok((number, index + 1));
+        }
+    }
+    Err(Malformed::Truncated)
+}

@@ -1,0 +1,62 @@
+//! Decides, from the flags and the addresses, who may use each port.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use super::options::AccessOptions;
+use crate::net::{Gate, Tokens, Watched, Watcher};
+
+pub struct Gates {
+    pub ingest: Gate,
+    pub metrics: Gate,
+    pub read: Gate,
+}
+
+impl Gates {
+    pub fn new(
+        options: &AccessOptions,
+        otlp: &[SocketAddr],
+        web: &[SocketAddr],
+        watcher: &mut Watcher,
+    ) -> Result<Self, String> {
+        let mut tokens = |flag, file: &Option<PathBuf>| {
+            file.as_deref().map(|file| watcher.watch(flag, &[file], |files| Tokens::parse(&files[0]))).transpose()
+        };
+        let ingest = tokens("--ingest-token-file", &options.ingest_token_file)?;
+        let metrics = tokens("--metrics-token-file", &options.metrics_token_file)?;
+        let read = tokens("--read-token-file", &options.read_token_file)?;
+        let readers: Vec<_> = metrics.iter().chain(&read).cloned().collect();
+        if ingest.as_ref().is_some_and(|ingest| readers.iter().any(|reader| reader.read().overlap(&ingest.read()))) {
+            return Err(
+                "an ingest token is also a read or metrics token; it is on every laptop, so it must open nothing else"
+                    .into(),
+            );
+        }
+
+        let unguarded = |addresses: &[SocketAddr], flag: &str| match addresses
+            .iter()
+            .find(|address| !address.ip().to_canonical().is_loopback())
+        {
+            _ if options.no_authentication => Ok(Gate::Open),
+            None => Ok(Gate::Local),
+            Some(address) => {
+                Err(format!("{address} can be reached from other machines: give {flag}, or --no-authentication"))
+            }
+        };
+        // With any web token, whatever that token does not open is shut, or the API would give away what it guards.
+        let web_gate = |valid: Vec<Watched<Tokens>>| match readers.is_empty() {
+            true => unguarded(web, "--read-token-file"),
+            false => Ok(Gate::Tokens { valid, never: ingest.clone() }),
+        };
+        let ingest_gate = match &ingest {
+            Some(tokens) => Ok(Gate::Tokens { valid: vec![tokens.clone()], never: None }),
+            None => unguarded(otlp, "--ingest-token-file"),
+        };
+        match (ingest_gate, web_gate(readers.clone()), web_gate(read.into_iter().collect())) {
+            (Ok(ingest), Ok(metrics), Ok(read)) => Ok(Self { ingest, metrics, read }),
+            (ingest, metrics, _) => {
+                Err([ingest.err(), metrics.err()].into_iter().flatten().collect::<Vec<_>>().join("; and "))
+            }
+        }
+    }
+}

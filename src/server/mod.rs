@@ -1,0 +1,221 @@
+//! Puts a collector together from its flags, runs it, and stops it without losing an export.
+
+mod gates;
+mod ingest;
+pub mod options;
+
+pub use options::Options;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus::IntGauge;
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+use crate::claude_code::{Directory, Intake, Label, Pseudonyms};
+use crate::engine::{Engine, offline};
+use crate::facts::{Id, Policy};
+use crate::net::{self, Handler, Phase, Port, Watcher};
+use crate::otlp::{self, Receiver};
+use crate::store::{FolderLock, Settings, Store, Wishes};
+use crate::web::{self, Site};
+use gates::Gates;
+use ingest::Ingest;
+use options::Identity;
+
+/// A line for the operator.
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+
+const MAX_WEB_CONNECTIONS: i64 = 256;
+/// File descriptors that the OTLP ports leave for the web port, the store, and refusals.
+const SPARE_FILES: u64 = 600;
+const DRAIN: Duration = Duration::from_secs(12);
+
+pub struct Server {
+    runtime: Runtime,
+    engine: Arc<Engine>,
+    phase: watch::Sender<Phase>,
+    signals: Signals,
+    drain_delay: Duration,
+    pub otlp: Vec<SocketAddr>,
+    pub web: Vec<SocketAddr>,
+    /// `http` or `https`.
+    pub scheme: &'static str,
+    _lock: Option<FolderLock>,
+}
+
+impl Server {
+    /// Returns once it has recovered and is ready. `notice` is shown on every page.
+    pub fn start(options: &Options, notice: Option<&'static str>) -> Result<Self, Error> {
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+        let (listeners, signals) = {
+            let _context = runtime.enter();
+            (net::bind(&options.otlp_listen, options.web_listen)?, Signals::listen()?)
+        };
+        let addresses =
+            |listeners: &[TcpListener]| listeners.iter().map(TcpListener::local_addr).collect::<Result<Vec<_>, _>>();
+        let (otlp, web) = (addresses(&listeners.otlp)?, addresses(&listeners.web)?);
+
+        let mut watcher = Watcher::default();
+        let gates = Gates::new(&options.access, &otlp, &web, &mut watcher)?;
+        let pem_files = options.access.tls_cert_file.as_deref().zip(options.access.tls_key_file.as_deref());
+        let load_pem = |(chain, key)| {
+            watcher.watch("--tls-cert-file and --tls-key-file", &[chain, key], |files| {
+                net::server_config(&files[0], &files[1])
+            })
+        };
+        let tls = pem_files.map(load_pem).transpose()?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
+
+        let location = options.store.location()?;
+        let lock = offline::lock(&location)?;
+        let wishes = Wishes {
+            time_zone: options.time_zone.clone(),
+            pseudonyms: options.identity.map(|mode| mode == Identity::Pseudonym),
+        };
+        let store = Arc::new(Store::open(&location, Some(&wishes))?);
+        let intake = intake(options, store.settings(), &mut watcher)?;
+        watcher.start();
+
+        let context = runtime.enter();
+        let (max_label_sets, max_user_series) = (options.max_label_sets, options.max_user_series);
+        let policy = Policy { max_label_sets, max_user_series, max_live_sessions: options.load.max_live_sessions };
+        let engine = Engine::start(store, policy, options.retention);
+        let phase = watch::Sender::new(Phase::Serving);
+        let limits = otlp::Limits {
+            body_bytes: options.load.max_body_mib << 20,
+            bytes_in_flight: options.load.max_in_flight_mib.max(options.load.max_body_mib) << 20,
+            body_time: options.load.body_timeout,
+        };
+        let handler = Receiver::new(Ingest::new(engine.clone(), intake.clone(), gates.ingest.clone()), limits);
+        let (max_connections, open) = (max_connections(options.load.max_connections), engine.stats.connections.clone());
+        serve(Port { handler, tls: tls.clone(), max_connections, open, phase: phase.subscribe() }, listeners.otlp);
+
+        let site = Site {
+            engine: engine.clone(),
+            intake,
+            limits: options.budgets.limits(),
+            burn_limits: [
+                options.budgets.user_burn_limit,
+                options.budgets.team_burn_limit,
+                options.budgets.fleet_burn_limit,
+            ],
+            new_series_hold: options.new_series_hold,
+            max_gauge_sessions: options.max_gauge_sessions,
+            otlp: otlp.clone(),
+            scheme,
+            needs_ingest_token: options.access.ingest_token_file.is_some(),
+            notice,
+            phase: phase.subscribe(),
+        };
+        let (handler, open) = (web::Web::new(site, gates.metrics, gates.read), IntGauge::new("web", "connections")?);
+        serve(
+            Port { handler, tls, max_connections: MAX_WEB_CONNECTIONS, open, phase: phase.subscribe() },
+            listeners.web,
+        );
+        drop(context);
+
+        runtime.block_on(engine.recovered())?;
+        Ok(Self { runtime, engine, phase, signals, drain_delay: options.drain_delay, otlp, web, scheme, _lock: lock })
+    }
+
+    pub fn store(&self) -> &Store {
+        self.engine.store()
+    }
+
+    /// Serves until SIGTERM or Ctrl-C, then finishes the requests under way and takes a last checkpoint.
+    pub fn run(mut self) {
+        self.runtime.block_on(async {
+            self.signals.next().await;
+            tracing::info!("stopping");
+            self.phase.send_replace(Phase::Leaving);
+            tokio::time::timeout(self.drain_delay, self.signals.next()).await.ok();
+            self.phase.send_replace(Phase::Closing);
+            tokio::time::timeout(DRAIN, self.phase.closed()).await.ok();
+            self.engine.stop().await;
+        });
+        self.runtime.shutdown_background();
+    }
+}
+
+fn serve<H: Handler>(port: Port<H>, listeners: Vec<TcpListener>) {
+    let port = Arc::new(port);
+    for listener in listeners {
+        tokio::spawn(port.clone().accept(listener));
+    }
+}
+
+fn max_connections(wanted: usize) -> i64 {
+    let files = rlimit::increase_nofile_limit(wanted as u64 + SPARE_FILES).unwrap_or(1024);
+    (wanted as u64).min(files.saturating_sub(SPARE_FILES).max(files / 4)) as i64
+}
+
+/// How a store with these settings names people.
+pub fn pseudonyms(settings: &Settings) -> Option<Pseudonyms> {
+    settings.pseudonyms.then(|| Pseudonyms::new(&settings.secret))
+}
+
+fn intake(options: &Options, settings: &Settings, watcher: &mut Watcher) -> Result<Arc<Intake>, Error> {
+    let mut labels = options.label.clone();
+    if options.directory.is_some() {
+        labels.push(Label::TEAM_ATTRIBUTE.parse()?);
+    }
+    // In one order, so that reordering the flags starts no new series.
+    labels.sort_by(|a, b| a.name.cmp(&b.name));
+    labels.dedup_by(|a, b| a.name == b.name);
+    let seed = Id::seeded(0, &settings.secret).bits();
+    let intake = Arc::new(Intake {
+        labels,
+        pseudonyms: pseudonyms(settings),
+        seed,
+        calendar: settings.calendar()?,
+        ..Intake::default()
+    });
+    if let Some(file) = &options.directory {
+        let intake = intake.clone();
+        watcher.on_change("--directory", &[file], move |files| {
+            let directory =
+                Directory::parse(&files[0], intake.pseudonyms.as_ref()).map_err(|error| error.to_string())?;
+            tracing::info!("the directory has {} users", directory.users());
+            *intake.directory.write() = Some(Arc::new(directory));
+            Ok(())
+        })?;
+    }
+    Ok(intake)
+}
+
+/// Listened for from the start, so that an early SIGTERM drains too.
+struct Signals {
+    #[cfg(unix)]
+    kinds: [tokio::signal::unix::Signal; 2],
+}
+
+#[cfg(unix)]
+impl Signals {
+    fn listen() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self { kinds: [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?] })
+    }
+
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.kinds;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}
+
+#[cfg(not(unix))]
+impl Signals {
+    fn listen() -> std::io::Result<Self> {
+        Ok(Self {})
+    }
+
+    async fn next(&mut self) {
+        tokio::signal::ctrl_c().await.ok();
+    }
+}

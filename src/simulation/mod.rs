@@ -1,0 +1,1 @@
+//! A seeded, simulated fleet that speaks real OTLP, for the demo and the benchmark.

@@ -1,0 +1,135 @@
+//! Writes a checkpoint, whole or not at all.
+
+use super::sql::{Connection, Param, Transaction};
+use super::{Result, Store, StoreError};
+use crate::facts::Id;
+use crate::ledger::totals::{Row, RowKey};
+use crate::ledger::view::Summary;
+use crate::ledger::{Checkpoint, SavedSession};
+
+/// A part's place is its session's number, then this many bits for its own: 0 is the head, and chunks follow.
+const PART_BITS: u32 = 24;
+
+pub(super) fn parts_of(session: u64) -> (u64, u64) {
+    (session << PART_BITS, ((session + 1) << PART_BITS) - 1)
+}
+
+/// Unknown is stored as -1, which sorts below every count in both databases.
+pub(super) fn sortable(count: Option<impl Into<u64>>) -> i64 {
+    count.map_or(-1, |count| count.into().try_into().unwrap_or(i64::MAX))
+}
+
+impl Store {
+    pub fn stored_seq(&self) -> Result<u64> {
+        self.with_state(stored_seq)
+    }
+
+    /// Does nothing if another process has written it already.
+    pub fn write_checkpoint(&self, checkpoint: &Checkpoint) -> Result {
+        self.transaction(Transaction::Exclusive, |connection| match stored_seq(connection)? {
+            stored if stored >= checkpoint.seq => Ok(()),
+            stored if stored == checkpoint.previous => write(connection, checkpoint),
+            stored => Err(StoreError::Unavailable(format!(
+                "the store is at checkpoint {stored}, not {}",
+                checkpoint.previous
+            ))),
+        })
+    }
+}
+
+pub(super) fn stored_seq(connection: &mut dyn Connection) -> Result<u64> {
+    connection.number("SELECT seq FROM checkpoint", &[])
+}
+
+fn write(connection: &mut dyn Connection, checkpoint: &Checkpoint) -> Result {
+    for session in &checkpoint.sessions {
+        write_summary(connection, &session.summary)?;
+        write_parts(connection, session)?;
+    }
+    // Before new people, because someone who is forgotten can come back under a new number.
+    for &person in &checkpoint.forgotten {
+        connection.execute("DELETE FROM people WHERE number = $1", &[person.into()])?;
+        connection.execute("UPDATE sessions SET host = '' WHERE person = $1", &[person.into()])?;
+    }
+    for (person, name) in &checkpoint.people {
+        connection.execute("INSERT INTO people VALUES ($1, $2)", &[(*person).into(), name.as_str().into()])?;
+    }
+    for meeting in &checkpoint.meetings {
+        let sql = match meeting.ended {
+            true => "DELETE FROM agents WHERE agent = $1 AND session = $2",
+            false => "INSERT INTO agents VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        };
+        connection.execute(sql, &[meeting.agent.into(), (&*meeting.session).into()])?;
+    }
+    let mut rows: Vec<_> = checkpoint.totals.rows().collect();
+    rows.sort_unstable_by_key(|(key, _)| *key);
+    rows.into_iter().try_for_each(|(key, row)| add_to_totals(connection, key, row))?;
+    connection.execute(
+        "UPDATE checkpoint SET seq = $1, state = $2",
+        &[checkpoint.seq.into(), checkpoint.state.as_slice().into()],
+    )
+}
+
+fn write_summary(connection: &mut dyn Connection, summary: &Summary) -> Result {
+    let values: [Param; 17] = [
+        summary.number.into(),
+        (&*summary.id).into(),
+        summary.last_seen.into(),
+        Param::Int(summary.touched),
+        summary.active.into(),
+        sortable(summary.cost).into(),
+        sortable(summary.requests).into(),
+        sortable(summary.spawned).into(),
+        sortable(summary.max_depth).into(),
+        summary.listed.into(),
+        summary.first_seen.into(),
+        summary.installation.into(),
+        summary.person.into(),
+        summary.host.as_str().into(),
+        summary.version.as_str().into(),
+        summary.repository.as_str().into(),
+        summary.labels.as_str().into(),
+    ];
+    // Setting a column rewrites its index even if the value is the same, so the steadier ones are set only on a change.
+    let upsert = "INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17) \
+                  ON CONFLICT (number) DO UPDATE SET last_seen = $3, touched = $4, active = $5, cost = $6, requests = $7, \
+                  spawned = $8, max_depth = $9";
+    connection.execute(upsert, &values)?;
+    let steady = "UPDATE sessions SET (listed, first_seen, installation, person, host, version, repository, labels) = \
+                  ($1, $2, $3, $4, $5, $6, $7, $8) WHERE number = $9 AND \
+                  (listed, first_seen, installation, person, host, version, repository, labels) <> ($1, $2, $3, $4, $5, $6, $7, $8)";
+    connection.execute(steady, &[&values[9..], &values[..1]].concat())
+}
+
+fn write_parts(connection: &mut dyn Connection, session: &SavedSession) -> Result {
+    let (head, last) = parts_of(session.summary.number);
+    if session.condensed {
+        connection.execute("DELETE FROM parts WHERE place > $1 AND place <= $2", &[head.into(), last.into()])?;
+    }
+    let chunk = session.chunk.as_ref().map(|(part, bytes)| (head + u64::from(*part), bytes));
+    for (place, bytes) in [(head, &session.head)].into_iter().chain(chunk) {
+        let sql = "INSERT INTO parts VALUES ($1, $2) ON CONFLICT (place) DO UPDATE SET bytes = $2";
+        connection.execute(sql, &[place.into(), bytes.as_slice().into()])?;
+    }
+    Ok(())
+}
+
+fn add_to_totals(connection: &mut dyn Connection, key: &RowKey, change: &Row) -> Result {
+    // Hashed, because a context can be longer than PostgreSQL lets an index entry be.
+    let hash = Id::seeded(0, key.context.as_bytes()).bits() as i64;
+    let place: [Param; 4] = [(key.table as i64).into(), i64::from(key.period.0).into(), key.person.into(), hash.into()];
+    let mut row = change.clone();
+    let sql = "SELECT cells FROM totals WHERE kind = $1 AND period = $2 AND person = $3 AND context_hash = $4";
+    connection.query(sql, &place, &mut |stored| {
+        Row::decode_cells(stored.bytes(0)?)?.iter().for_each(|(cell, sums)| row.add(cell, sums));
+        Ok(true)
+    })?;
+    if row.cells().next().is_none() {
+        return connection.execute(
+            "DELETE FROM totals WHERE kind = $1 AND period = $2 AND person = $3 AND context_hash = $4",
+            &place,
+        );
+    }
+    let sql = "INSERT INTO totals VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (kind, period, person, context_hash) DO UPDATE SET cells = $6";
+    connection.execute(sql, &[&place[..], &[key.context.as_str().into(), row.encode().as_slice().into()]].concat())
+}

@@ -1,0 +1,78 @@
+//! The journal: commits in one order, each synced before it is acknowledged.
+
+use super::sql::{Transaction, within};
+use super::{Result, Store, StoreError};
+use crate::facts::{Commit, Millis};
+
+/// One read returns no more commits than this, and stops after this many bytes.
+const READ_COMMITS: u64 = 256;
+const READ_BYTES: usize = 4 << 20;
+/// Trimming holds up appends, so it goes a little at a time.
+const TRIM_COMMITS: u64 = 128;
+
+fn gap_after(seq: u64) -> StoreError {
+    StoreError::Damaged(format!("the journal does not go on from commit {seq}"))
+}
+
+impl Store {
+    pub fn append(&self, time: Millis, bytes: Vec<u8>) -> Result<Commit> {
+        let _writer = self.journal_writer.lock();
+        let (seq, time) = self.with_journal(|journal| self.backend.append(journal, time, &bytes))?;
+        Ok(Commit { seq, time, bytes })
+    }
+
+    /// Some of the commits that follow `seq`; none at the head.
+    pub fn commits_after(&self, seq: u64) -> Result<Vec<Commit>> {
+        let (mut commits, mut bytes) = (Vec::new(), 0);
+        self.with_journal(|journal| {
+            let sql = "SELECT seq, time, entries FROM journal WHERE seq > $1 AND seq <= $2 ORDER BY seq";
+            journal.query(sql, &[seq.into(), (seq + READ_COMMITS).into()], &mut |row| {
+                commits.push(Commit { seq: row.number(0)?, time: row.int(1)?, bytes: row.bytes(2)?.into() });
+                bytes += row.bytes(2)?.len();
+                Ok(bytes < READ_BYTES)
+            })
+        })?;
+        let is_next = commits.first().is_some_and(|first| first.seq == seq + 1);
+        if !is_next && self.stored_seq()? > seq {
+            return Err(StoreError::Overtaken);
+        }
+        if !is_next && !commits.is_empty() {
+            return Err(gap_after(seq));
+        }
+        Ok(commits)
+    }
+
+    /// Calls `each` with the commits from after `seq` up to the journal's head as it is now.
+    pub fn replay(&self, mut seq: u64, mut each: impl FnMut(&Commit) -> Result) -> Result {
+        let sql = "SELECT coalesce((SELECT max(seq) FROM journal), seq) FROM journal_head";
+        let head = self.with_journal(|journal| journal.number(sql, &[]))?;
+        if head < seq {
+            return Err(gap_after(seq));
+        }
+        while seq < head {
+            let commits = self.commits_after(seq)?;
+            seq = commits.last().ok_or_else(|| gap_after(seq))?.seq;
+            commits.iter().try_for_each(&mut each)?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the commits up to a stored checkpoint.
+    pub fn trim(&self, checkpoint: u64) -> Result {
+        let oldest =
+            self.with_journal(|journal| journal.row("SELECT min(seq) FROM journal", &[], |row| row.maybe_int(0)))?;
+        let Some(mut through) = oldest.flatten().map(|oldest| oldest as u64 - 1) else { return Ok(()) };
+        while through < checkpoint {
+            let writer = (!self.is_shared()).then(|| self.journal_writer.lock());
+            through = checkpoint.min(through + TRIM_COMMITS);
+            self.with_journal(|journal| {
+                within(journal, Transaction::Exclusive, |journal| {
+                    journal.execute("DELETE FROM journal WHERE seq <= $1", &[through.into()])?;
+                    journal.execute("UPDATE journal_head SET seq = $1 WHERE seq < $1", &[through.into()])
+                })
+            })?;
+            writer.into_iter().for_each(parking_lot::MutexGuard::unlock_fair);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,178 @@
+//! The list of sessions. Each filter is here twice, side by side: in SQL for stored sessions, and in Rust for
+//! those that have changed since the checkpoint.
+
+use serde::Deserialize;
+
+use super::checkpoint::sortable;
+use super::sql::{Param, Row};
+use super::{Result, Snapshot};
+use crate::facts::{Millis, labels};
+use crate::ledger::view::Summary;
+
+/// With fewer matches than this, finding them all and sorting is quicker than walking the sort's index.
+const FEW: u64 = 5000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sort {
+    #[default]
+    LastSeen,
+    FirstSeen,
+    CostUsd,
+    Spawned,
+    MaxDepth,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SessionQuery {
+    /// The start of a session's id, or any part of its user's name in any ASCII letter case.
+    pub search: Option<String>,
+    pub user: Option<String>,
+    pub repository: Option<String>,
+    /// A label's name and value.
+    pub label: Option<(String, String)>,
+    pub active: Option<bool>,
+    pub min_cost: Option<u64>,
+    /// It was going on at some time from `from` until before `until`.
+    pub from: Option<Millis>,
+    pub until: Option<Millis>,
+    pub sort: Sort,
+    pub ascending: bool,
+}
+
+/// A condition in the making. `?` in a clause stands for the parameter added with it.
+#[derive(Default)]
+struct Condition<'a> {
+    sql: String,
+    params: Vec<Param<'a>>,
+}
+
+impl<'a> Condition<'a> {
+    fn and(&mut self, clause: &str, param: Option<impl Into<Param<'a>>>) {
+        if let Some(param) = param {
+            self.params.push(param.into());
+            self.sql += &format!(" AND {}", clause.replace('?', &format!("${}", self.params.len())));
+        }
+    }
+}
+
+impl SessionQuery {
+    pub fn matches(&self, session: &Summary) -> bool {
+        let in_name = |text: &str| session.user.to_ascii_lowercase().contains(&text.to_ascii_lowercase());
+        session.listed
+            && self.search.as_deref().is_none_or(|text| session.id.starts_with(text) || in_name(text))
+            && self.user.as_deref().is_none_or(|user| session.user == user)
+            && self.repository.as_deref().is_none_or(|repository| session.repository == repository)
+            && self.label.as_ref().is_none_or(|(name, value)| labels::value(&session.labels, name) == Some(value))
+            && self.active.is_none_or(|active| session.active == active)
+            && self.min_cost.is_none_or(|least| session.cost >= Some(least))
+            && self.from.is_none_or(|from| session.last_seen >= from)
+            && self.until.is_none_or(|until| session.first_seen < until)
+    }
+
+    /// The conditions that an index of their own can answer.
+    fn indexed(&self) -> Condition<'_> {
+        let mut condition = Condition::default();
+        let in_name = "SELECT number FROM people WHERE replace(lower(name), lower(?), '') <> lower(name)";
+        condition
+            .and(&format!("(id >= ? AND id < ? || '\u{10ffff}' OR person IN ({in_name}))"), self.search.as_deref());
+        condition.and("person = (SELECT number FROM people WHERE name = ?)", self.user.as_deref());
+        if self.active == Some(true) {
+            condition.sql += " AND active = 1";
+        }
+        condition
+    }
+
+    fn condition<'a>(&'a self, label: Option<&'a str>) -> Condition<'a> {
+        let mut condition = self.indexed();
+        let enclosed = "'\u{1e}' || labels || '\u{1e}'";
+        condition.and("repository = ?", self.repository.as_deref());
+        condition.and(&format!("replace({enclosed}, '\u{1e}' || ? || '\u{1e}', '') <> {enclosed}"), label);
+        condition.and("active = ?", self.active.filter(|active| !active));
+        condition.and("cost >= ?", self.min_cost);
+        condition.and("last_seen >= ?", self.from);
+        condition.and("first_seen < ?", self.until);
+        condition
+    }
+
+    /// Orders sessions as the query asks.
+    pub fn rank(&self, session: &Summary) -> (i64, i64) {
+        let value = match self.sort {
+            Sort::LastSeen => session.last_seen,
+            Sort::FirstSeen => session.first_seen,
+            Sort::CostUsd => sortable(session.cost),
+            Sort::Spawned => sortable(session.spawned),
+            Sort::MaxDepth => sortable(session.max_depth),
+        };
+        if self.ascending { (value, session.number as i64) } else { (-value, -(session.number as i64)) }
+    }
+
+    fn column(&self) -> &'static str {
+        match self.sort {
+            Sort::LastSeen => "last_seen",
+            Sort::FirstSeen => "first_seen",
+            Sort::CostUsd => "cost",
+            Sort::Spawned => "spawned",
+            Sort::MaxDepth => "max_depth",
+        }
+    }
+}
+
+impl Snapshot<'_> {
+    /// The first `most` matches, passing over the sessions whose numbers are in `skip`.
+    pub fn sessions(
+        &mut self,
+        query: &SessionQuery,
+        most: usize,
+        skip: &foldhash::HashSet<u64>,
+    ) -> Result<Vec<Summary>> {
+        let indexed = query.indexed();
+        let count =
+            format!("SELECT count(*) FROM (SELECT 1 FROM sessions WHERE 1 = 1{} LIMIT {FEW}) AS few", indexed.sql);
+        let are_few = !indexed.sql.is_empty() && self.connection.number(&count, &indexed.params)? < FEW;
+
+        let label = query.label.as_ref().map(|(name, value)| format!("{name}={value}"));
+        let Condition { sql, mut params } = query.condition(label.as_deref());
+        params.push(((most + skip.len()) as u64).into());
+        // A unary plus keeps the planner off a column's index.
+        let sql = if are_few { sql } else { sql.replace("(id >=", "(id || '' >=").replace(" person ", " +person ") };
+        let (plus, order) = (if are_few { "+" } else { "" }, if query.ascending { "ASC" } else { "DESC" });
+        let sql = format!(
+            "SELECT number, id, person, coalesce((SELECT name FROM people WHERE people.number = person), ''), version, \
+             repository, labels, first_seen, last_seen, active, cost, requests, spawned, max_depth \
+             FROM sessions WHERE listed = 1{sql} ORDER BY {plus}{} {order}, number {order} LIMIT ${}",
+            query.column(),
+            params.len()
+        );
+        let mut found = Vec::new();
+        self.connection.query(&sql, &params, &mut |row| {
+            if !skip.contains(&row.number(0)?) {
+                found.push(summary(row)?);
+            }
+            Ok(found.len() < most)
+        })?;
+        Ok(found)
+    }
+}
+
+fn summary(row: &dyn Row) -> Result<Summary> {
+    let count = |column| Ok::<_, super::StoreError>(u32::try_from(row.int(column)?).ok());
+    Ok(Summary {
+        number: row.number(0)?,
+        id: row.text(1)?.into(),
+        person: row.number(2)?,
+        user: row.text(3)?.into(),
+        version: row.text(4)?.into(),
+        repository: row.text(5)?.into(),
+        labels: row.text(6)?.into(),
+        first_seen: row.int(7)?,
+        last_seen: row.int(8)?,
+        active: row.int(9)? != 0,
+        listed: true,
+        cost: row.int(10)?.try_into().ok(),
+        requests: count(11)?,
+        spawned: count(12)?,
+        max_depth: count(13)?,
+        ..Summary::default()
+    })
+}

@@ -1,0 +1,49 @@
+//! Writes the data series straight from the ledger. The `prometheus` crate would first copy every label of tens of
+//! thousands of series, and its vectors take `("custom", "")` and `("", "custom")` for one series.
+
+use std::fmt::Write;
+
+use crate::facts::labels;
+
+#[derive(Default)]
+pub struct Text {
+    body: String,
+    /// The name, type and help of the current family. They are written with its first sample.
+    family: (&'static str, Option<(&'static str, &'static str)>),
+}
+
+impl Text {
+    pub fn counter(&mut self, name: &'static str, help: &'static str) {
+        self.family = (name, Some(("counter", help)));
+    }
+
+    pub fn gauge(&mut self, name: &'static str, help: &'static str) {
+        self.family = (name, Some(("gauge", help)));
+    }
+
+    /// `packed` are the operator's labels.
+    pub fn sample<'a>(&mut self, packed: &'a str, own: impl IntoIterator<Item = (&'a str, &'a str)>, value: f64) {
+        let (name, heading) = (self.family.0, self.family.1.take());
+        // Writing to a `String` cannot fail.
+        if let Some((kind, help)) = heading {
+            let _ = writeln!(self.body, "# HELP {name} {help}\n# TYPE {name} {kind}");
+        }
+        self.body.push_str(name);
+        let mut before = '{';
+        for (label, value) in own.into_iter().chain(labels::unpack(packed)) {
+            self.body.push(std::mem::replace(&mut before, ','));
+            self.body.push_str(label);
+            self.body.push_str("=\"");
+            match memchr::memchr3(b'\\', b'"', b'\n', value.as_bytes()) {
+                None => self.body.push_str(value),
+                Some(_) => self.body.push_str(&value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")),
+            }
+            self.body.push('"');
+        }
+        let _ = writeln!(self.body, "{} {value}", if before == ',' { "}" } else { "" });
+    }
+
+    pub fn finish(self) -> String {
+        self.body
+    }
+}

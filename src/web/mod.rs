@@ -1,0 +1,96 @@
+//! The web port: `/metrics`, the API, the pages and health. It presents the read model and counts nothing.
+
+mod api;
+mod error;
+mod exposition;
+mod pages;
+mod params;
+mod table;
+
+pub use api::ROUTES as API_ROUTES;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use tokio::sync::watch;
+use tower::ServiceExt;
+
+use crate::claude_code::Intake;
+use crate::engine::Engine;
+use crate::ledger::view::Limits;
+use crate::net::{Gate, Handler, Phase};
+use error::Error;
+
+/// What every route shares.
+pub struct Site {
+    pub engine: Arc<Engine>,
+    pub intake: Arc<Intake>,
+    pub limits: Limits,
+    /// For a user, a team and the fleet, in USD a minute. They are exported for the alert rules.
+    pub burn_limits: [f64; 3],
+    pub new_series_hold: Duration,
+    pub max_gauge_sessions: usize,
+    pub otlp: Vec<SocketAddr>,
+    pub scheme: &'static str,
+    pub needs_ingest_token: bool,
+    /// Shown on every page.
+    pub notice: Option<&'static str>,
+    pub phase: watch::Receiver<Phase>,
+}
+
+pub struct Web(Router);
+
+impl Web {
+    pub fn new(site: Site, metrics_gate: Gate, read_gate: Gate) -> Self {
+        let metrics =
+            Router::new().route("/metrics", get(exposition::fleet)).route("/metrics/replica", get(exposition::replica));
+        let reads = api::routes().merge(pages::routes()).fallback(async || Error::NotFound("no such path"));
+        let router = Router::new()
+            .route("/-/healthy", get(async || "healthy\n"))
+            .route("/-/ready", get(ready))
+            .merge(metrics.route_layer(middleware::from_fn_with_state(metrics_gate, guard)))
+            .merge(reads.layer(middleware::from_fn_with_state(read_gate, guard)));
+        Self(router.with_state(Arc::new(site)))
+    }
+}
+
+impl Handler for Web {
+    type Body = axum::body::Body;
+
+    async fn answer(&self, request: hyper::Request<hyper::body::Incoming>, crowded: bool) -> Response {
+        let mut response = match crowded {
+            true => Error::Unavailable("too many connections are open".into()).into_response(),
+            false => self.0.clone().oneshot(request).await.into_response(),
+        };
+        let policy = "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+        for (name, value) in [
+            (header::CONTENT_SECURITY_POLICY, policy),
+            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (header::CACHE_CONTROL, "no-store"),
+        ] {
+            response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        }
+        response
+    }
+}
+
+async fn guard(State(gate): State<Gate>, request: Request, next: Next) -> Result<Response, Error> {
+    let (head, body) = request.into_parts();
+    gate.check(&head).map_err(Error::Denied)?;
+    Ok(next.run(Request::from_parts(head, body)).await)
+}
+
+async fn ready(State(site): State<Arc<Site>>) -> (StatusCode, String) {
+    let is_leaving = *site.phase.borrow() != Phase::Serving;
+    match site.engine.fault().or(is_leaving.then_some("stopping")) {
+        Some(fault) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {fault}\n")),
+        None => (StatusCode::OK, "ready\n".into()),
+    }
+}
