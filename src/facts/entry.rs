@@ -27,7 +27,6 @@ impl Commit {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "nearly every entry is the large one, and none is kept")]
 pub enum Entry<'a> {
     Facts(#[serde(borrow)] Batch<'a>),
     /// Runs the timers that are due.
