@@ -1,0 +1,8 @@
+//! `spawnmeter demo`, and the simulated fleet that it shares with the benchmark.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[cfg(unix)]
+mod command;
+mod fleet;
