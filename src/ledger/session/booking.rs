@@ -4,6 +4,7 @@
 //! those that events back first.
 
 use compact_str::format_compact;
+use serde::{Deserialize, Serialize};
 
 use super::Session;
 use super::spend::{DEEPEST, Depth, Spend};
@@ -15,13 +16,13 @@ const WAIT_FOR_DEPTH: Millis = 2 * MINUTE;
 /// Spend that arrives within this shares one deadline.
 const WAIT_GRAIN: Millis = 5 * SECOND;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Counter {
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Counter {
     Spend,
     Depth(Depth),
 }
 
-type Postings = Vec<(Tag, Counter, Amounts)>;
+pub type Postings = Vec<(Tag, Counter, Amounts)>;
 
 /// Adds to `booked` as much of `rise` as brings it up to `target`.
 fn catch_up(booked: &mut Amounts, target: Amounts, rise: &mut Amounts, what: (Tag, Counter), postings: &mut Postings) {
@@ -42,7 +43,7 @@ impl Spend {
     }
 
     fn book_spend(&mut self, total: Amounts, postings: &mut Postings) {
-        let (mut rise, in_bucket) = (total - self.booked(), self.is_bucket);
+        let (mut rise, in_bucket) = (self.pay_owed(true, total, postings), self.is_bucket);
         for by_events in [true, false] {
             for account in &mut self.accounts {
                 if rise.is_zero() {
@@ -80,7 +81,7 @@ impl Spend {
         let (total, mut postings) = (self.total(), Postings::new());
         self.book_spend(total, &mut postings);
 
-        let mut unexplained = total - self.booked_by_depth();
+        let mut unexplained = self.pay_owed(false, total, &mut postings);
         if !unexplained.is_zero() {
             self.book_depths(true, &mut unexplained, &mut postings);
         }
@@ -105,22 +106,43 @@ impl Spend {
         postings
     }
 
-    /// For a bucket that booked metrics before a session reported the same money as events: gives up as much of
-    /// its surplus as covers `amounts`, and returns the rest.
-    fn absorb(&mut self, tag: Tag, counter: Counter, amounts: Amounts) -> Amounts {
-        let booked = if counter == Counter::Spend { self.booked() } else { self.booked_by_depth() };
-        let covered = (booked - self.total()).take(amounts);
-        let mut left = covered;
-        for same_tag in [true, false] {
-            for account in self.accounts.iter_mut().filter(|account| (account.tag == tag) == same_tag) {
-                if counter == Counter::Spend {
-                    account.booked -= left.take(account.booked - account.events);
-                } else {
-                    account.depths.iter_mut().for_each(|row| row.booked -= left.take(row.booked - row.events));
-                }
+    /// For a bucket that booked metrics before a session reported the same money as events. Returns the part of the
+    /// session's posting that is still to be added to the counters.
+    fn absorb(&mut self, tag: Tag, counter: Counter, mut amounts: Amounts) -> Amounts {
+        let in_bucket = self.is_bucket;
+        if let Some(account) = self.accounts.iter_mut().find(|account| account.tag == tag) {
+            let own = account.events + (account.metrics(in_bucket) - account.events);
+            if counter == Counter::Spend {
+                account.booked -= amounts.take(account.booked - own);
+            } else {
+                let mut counted = amounts.take(account.depths.iter().map(|row| row.booked).sum::<Amounts>() - own);
+                account.depths.iter_mut().for_each(|row| row.booked -= counted.take(row.booked - row.events));
             }
         }
-        amounts - covered
+        // What it booked under other labels holds the total up, so the rest must wait for the total to rise.
+        let is_spend = counter == Counter::Spend;
+        let booked = if is_spend { self.booked() } else { self.booked_by_depth() };
+        let put_off = amounts.take(booked - (self.total() + self.owed(is_spend)));
+        match self.owed.iter_mut().find(|posting| (posting.0, posting.1) == (tag, counter)) {
+            Some((.., owed)) => *owed += put_off,
+            None if put_off.is_zero() => {}
+            None => self.owed.push((tag, counter, put_off)),
+        }
+        amounts
+    }
+
+    fn owed(&self, is_spend: bool) -> Amounts {
+        self.owed.iter().filter(|posting| (posting.1 == Counter::Spend) == is_spend).map(|posting| posting.2).sum()
+    }
+
+    /// Makes the postings that were put off, as far as the total allows, and returns the rise that is left.
+    fn pay_owed(&mut self, is_spend: bool, total: Amounts, postings: &mut Postings) -> Amounts {
+        let mut rise = total + self.owed(is_spend) - if is_spend { self.booked() } else { self.booked_by_depth() };
+        for (tag, counter, owed) in self.owed.iter_mut().filter(|posting| (posting.1 == Counter::Spend) == is_spend) {
+            postings.extend(Some((*tag, *counter, owed.take(rise.take(*owed)))).filter(|posting| !posting.2.is_zero()));
+        }
+        self.owed.retain(|posting| !posting.2.is_zero());
+        rise
     }
 }
 

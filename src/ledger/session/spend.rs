@@ -5,6 +5,7 @@ use std::ops::{AddAssign, SubAssign};
 
 use serde::{Deserialize, Serialize};
 
+use super::booking::Postings;
 use super::push_frugally;
 use crate::facts::{Amounts, Day, MAIN, Measure, Millis, Names, OVERFLOW, Tag, labels};
 
@@ -102,6 +103,8 @@ pub struct Spend {
     pub accounts: Vec<Account>,
     /// Spend of unknown depth, oldest first, each with the time at which it stops waiting for an explanation.
     pub waiting: Vec<(Millis, Amounts)>,
+    /// In a bucket: sessions' postings that its own surplus has put off.
+    pub owed: Postings,
     /// Each was rounded to whole nano-dollars.
     #[serde(skip)]
     records: u64,
@@ -109,7 +112,7 @@ pub struct Spend {
 
 impl Spend {
     pub fn new(is_bucket: bool) -> Self {
-        Self { is_bucket, accounts: Vec::new(), waiting: Vec::new(), records: 0 }
+        Self { is_bucket, accounts: Vec::new(), waiting: Vec::new(), owed: Vec::new(), records: 0 }
     }
 
     pub fn account(&mut self, mut tag: Tag, names: &mut Names) -> u16 {
