@@ -3,4 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod findings;
 mod recordings;
+mod references;
+mod reports;
+mod rules;
+mod scrape;

@@ -77,7 +77,8 @@ fn peaks_runs_and_caps() {
         ("deaths-2.1.247", 8, 0.0, 24.0, [3, 20, 200]),
         ("failure-2.1.358", 2, 1.0, 1.0, [3, 64, 200]),
         ("followup-2.1.358", 1, 2.0, 0.0, [3, 64, 200]),
-        ("no-traces-2.1.247", 4, 6.0, 0.0, [3, 20, 200]),
+        // Its fifth agent was called 14 ms before another ended, and a run starts at its call.
+        ("no-traces-2.1.247", 5, 6.0, 0.0, [3, 20, 200]),
         ("review-2.1.247", 4, 6.0, 0.0, [3, 20, 200]),
         ("workflow-2.1.358", 2, 0.0, 0.0, [3, 64, 200]),
     ] {

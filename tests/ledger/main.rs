@@ -1,0 +1,13 @@
+//! The ledger on a real store, with journal time under the test's control.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod buckets;
+mod caps;
+mod generated;
+mod properties;
+mod retention;
+mod rig;
+mod runs;
+mod timers;
