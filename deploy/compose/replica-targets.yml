@@ -1,0 +1,1 @@
+- targets: [replica-a:9417, replica-b:9417]

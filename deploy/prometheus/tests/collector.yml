@@ -1,0 +1,153 @@
+rule_files: [../rules/collector.yml]
+evaluation_interval: 1m
+tests:
+  - name: a restart is not an outage
+    interval: 1m
+    input_series:
+      - series: 'up{job="spawnmeter"}'
+        values: 1 0 1 0x5
+      - series: 'up{job="node"}'
+        values: 0x9
+    alert_rule_test:
+      - { eval_time: 1m, alertname: SpawnmeterDown, exp_alerts: [] }
+      - { eval_time: 4m, alertname: SpawnmeterDown, exp_alerts: [] }
+      - eval_time: 5m
+        alertname: SpawnmeterDown
+        exp_alerts:
+          - exp_labels: { severity: page, job: spawnmeter }
+            exp_annotations:
+              summary: "The collector cannot be scraped, so no spend alert can fire, and telemetry may be being lost."
+              runbook: docs/runbook.md#spawnmeterdown
+
+  - name: a missing scrape job is an outage
+    interval: 1m
+    input_series:
+      - series: 'up{job="spawnmeter-replicas"}'
+        values: 1x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: SpawnmeterDown
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: "The collector cannot be scraped, so no spend alert can fire, and telemetry may be being lost."
+              runbook: docs/runbook.md#spawnmeterdown
+
+  - name: a lost replica is only a ticket
+    interval: 1m
+    input_series:
+      - series: 'up{job="spawnmeter"}'
+        values: 1x15
+      - series: 'up{job="spawnmeter-replicas",instance="a"}'
+        values: 0x15
+      - series: 'up{job="spawnmeter-replicas",instance="b"}'
+        values: 1x15
+    alert_rule_test:
+      - { eval_time: 9m, alertname: SpawnmeterReplicaDown, exp_alerts: [] }
+      - eval_time: 11m
+        alertname: SpawnmeterReplicaDown
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: spawnmeter-replicas, instance: a }
+            exp_annotations:
+              summary: "Replica a cannot be scraped."
+              runbook: docs/runbook.md#spawnmeterreplicadown
+      - { eval_time: 11m, alertname: SpawnmeterDown, exp_alerts: [] }
+
+  - name: a store that stays unwritable pages
+    interval: 1m
+    input_series:
+      - series: 'spawnmeter_store_healthy{job="spawnmeter",instance="a",part="journal"}'
+        values: 1 0 1 0x5
+    alert_rule_test:
+      - { eval_time: 1m, alertname: SpawnmeterStoreFailing, exp_alerts: [] }
+      - eval_time: 5m
+        alertname: SpawnmeterStoreFailing
+        exp_alerts:
+          - exp_labels: { severity: page, job: spawnmeter, instance: a, part: journal }
+            exp_annotations:
+              summary: "a cannot write its journal."
+              runbook: docs/runbook.md#spawnmeterstorefailing
+
+  - name: refusals count when they last and pass 1% of exports
+    interval: 1m
+    input_series:
+      - series: 'spawnmeter_exports_total{job="spawnmeter"}'
+        values: 0+600x20
+      - series: 'spawnmeter_exports_refused_total{job="spawnmeter",reason="unauthenticated"}'
+        values: 0+60x20
+      - series: 'spawnmeter_exports_refused_total{job="spawnmeter",reason="too_slow"}'
+        values: 0+1x20
+      - series: 'spawnmeter_exports_refused_total{job="spawnmeter",reason="not_found"}'
+        values: 0+60x20
+    alert_rule_test:
+      - { eval_time: 5m, alertname: SpawnmeterRefusingExports, exp_alerts: [] }
+      - eval_time: 15m
+        alertname: SpawnmeterRefusingExports
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: spawnmeter, reason: unauthenticated }
+            exp_annotations:
+              summary: "The collector is refusing 1.00 exports a second as unauthenticated."
+              runbook: docs/runbook.md#spawnmeterrefusingexports
+
+  - name: one bad record is let off, and a stream of them is not
+    interval: 1m
+    input_series:
+      - series: 'spawnmeter_records_total{job="spawnmeter",signal="logs",result="rejected",reason="negative"}'
+        values: 0 1x30
+      - series: 'spawnmeter_records_total{job="spawnmeter",signal="logs",result="rejected",reason="wrong_type"}'
+        values: 0+1x30
+      - series: 'spawnmeter_records_total{job="spawnmeter",signal="logs",result="ignored",reason="not_needed"}'
+        values: 0+99x30
+    alert_rule_test:
+      - { eval_time: 10m, alertname: SpawnmeterRejectingRecords, exp_alerts: [] }
+      - eval_time: 17m
+        alertname: SpawnmeterRejectingRecords
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: spawnmeter, signal: logs, reason: wrong_type }
+            exp_annotations:
+              summary: "The collector keeps rejecting records of logs as wrong_type."
+              runbook: docs/runbook.md#spawnmeterrejectingrecords
+
+  - name: silence counts in the first week, and later only at a time that was busy a week ago
+    interval: 1m
+    input_series:
+      - series: 'spawnmeter_budget_usd{job="spawnmeter",scope="session"}'
+        values: 100x10400
+      - series: 'spawnmeter_active_sessions{job="spawnmeter"}'
+        values: 5x100 stale
+    alert_rule_test:
+      - { eval_time: 90m, alertname: SpawnmeterNoData, exp_alerts: [] }
+      - eval_time: 3h
+        alertname: SpawnmeterNoData
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: spawnmeter }
+            exp_annotations:
+              summary: "The collector is up, but no session has been active for an hour."
+              runbook: docs/runbook.md#spawnmeternodata
+      - eval_time: 7d90m
+        alertname: SpawnmeterNoData
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: spawnmeter }
+            exp_annotations:
+              summary: "The collector is up, but no session has been active for an hour."
+              runbook: docs/runbook.md#spawnmeternodata
+      - { eval_time: 7d3h, alertname: SpawnmeterNoData, exp_alerts: [] }
+
+  - name: the ledgers disagree when the gap passes 5% of spend
+    interval: 1m
+    input_series:
+      - series: 'claude_code_cost_usage_USD_total{job="spawnmeter"}'
+        values: 0+1x400
+      - series: 'spawnmeter_ledger_disagreement_usd_total{job="spawnmeter",ahead="metrics"}'
+        values: 0+0.25x400
+      - series: 'spawnmeter_ledger_disagreement_usd_total{job="spawnmeter",ahead="events"}'
+        values: 0+0.03x400
+    alert_rule_test:
+      - { eval_time: 20m, alertname: SpawnmeterLedgersDisagree, exp_alerts: [] }
+      - eval_time: 390m
+        alertname: SpawnmeterLedgersDisagree
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: spawnmeter, ahead: metrics }
+            exp_annotations:
+              summary: "In six hours, only the metrics reported $90.00, over 5% of spend. The other signal is being lost."
+              runbook: docs/runbook.md#spawnmeterledgersdisagree
