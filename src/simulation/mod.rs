@@ -23,7 +23,7 @@ use fastrand::Rng;
 
 use crate::facts::{Id, Millis};
 use client::Client;
-use script::Script;
+use script::{Action, Script};
 
 /// The same fleet and session number always give the same session.
 #[derive(Clone, Copy)]
@@ -67,6 +67,11 @@ impl Session {
 
     pub fn requests(&self) -> u64 {
         self.script.turns().count() as u64
+    }
+
+    /// Counted from 0.
+    pub fn time_of_request(&self, place: usize) -> Option<Millis> {
+        self.script.steps.iter().filter(|step| matches!(step.action, Action::Turn(_))).nth(place).map(|step| step.at)
     }
 
     pub fn subagents(&self) -> usize {

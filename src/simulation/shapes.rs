@@ -74,6 +74,8 @@ pub enum Shape {
     Wasteful,
     /// The top model fanning out at every level, again and again.
     Runaway,
+    /// Every kind of subagent at every depth, as briefly as can be.
+    EveryKind,
 }
 
 impl Shape {
@@ -93,6 +95,7 @@ impl Shape {
                 times(width, || leaf(WORKFLOW_AGENT, SONNET, Quirk::InWorkflow, 6..=14, rng))
             })),
             Self::Wasteful => main_thread(times(3, || wasteful_round(rng)).into_iter().flatten().collect()),
+            Self::EveryKind => main_thread(vec![every_kind(1)]),
             Self::Runaway => main_thread(times(12, || times(3, || runaway(1, rng)))),
         }
     }
@@ -125,6 +128,15 @@ fn runaway(depth: u32, rng: &mut Rng) -> Task {
     }
     let waves = vec![times(rng.u32(3..=4), || runaway(depth + 1, rng))];
     Task { waves, ..leaf(GENERAL, OPUS, Quirk::None, 3..=4, rng) }
+}
+
+fn every_kind(depth: u32) -> Vec<Task> {
+    let mut tasks =
+        Vec::from(SUBAGENTS.map(|(name, model)| Task { name, model, quirk: Quirk::None, turns: 1, waves: Vec::new() }));
+    if depth < MAX_DEPTH {
+        (tasks[0].turns, tasks[0].waves) = (2, vec![every_kind(depth + 1)]);
+    }
+    tasks
 }
 
 fn random_tree((name, model): (&'static str, &'static Model), depth: u32, requests: u32, rng: &mut Rng) -> Task {

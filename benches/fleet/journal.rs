@@ -1,0 +1,44 @@
+//! Writes exports straight to a store's journal, which is the one way to choose their arrival times.
+
+use spawnmeter::claude_code::{self, Intake};
+use spawnmeter::engine::offline;
+use spawnmeter::facts::{Entry, Millis};
+use spawnmeter::otlp::Encoding;
+use spawnmeter::simulation::Message;
+use spawnmeter::store::{Location, Store, Wishes};
+
+use crate::support::Collector;
+
+pub struct Journal {
+    store: Store,
+    intake: Intake,
+    entries: Vec<u8>,
+}
+
+impl Journal {
+    pub fn of(collector: &Collector) -> Self {
+        std::fs::create_dir_all(collector.data_dir()).unwrap();
+        let store = Store::open(&Location::Folder(collector.data_dir()), Some(&Wishes::default())).unwrap();
+        Self { store, intake: Intake::default(), entries: Vec::new() }
+    }
+
+    pub fn add(&mut self, arrival: Millis, message: &Message) {
+        let body = message.encode(Encoding::Protobuf);
+        let export = claude_code::read(&self.intake, arrival, message.signal(), Encoding::Protobuf, &body).unwrap();
+        self.entries.extend(export.entries);
+    }
+
+    /// Commits what was added. A collector that is running on the store applies it.
+    pub fn commit(&mut self, arrival: Millis) -> u64 {
+        self.entries.extend(Entry::Tick.encode());
+        self.store.append(arrival, std::mem::take(&mut self.entries)).unwrap().seq
+    }
+
+    /// With no collector running: commits, applies the journal and trims it.
+    pub fn settle(&mut self, arrival: Millis) {
+        self.entries.extend(Entry::Checkpoint.encode());
+        let seq = self.commit(arrival);
+        offline::catch_up(&self.store).unwrap();
+        self.store.trim(seq).unwrap();
+    }
+}
