@@ -1,104 +1,185 @@
 //! The one loop that applies the journal to the ledger.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use super::checkpointer::Taken;
 use super::{Engine, Progress};
-use crate::facts::Commit;
-use crate::ledger::{Checkpoint, Ledger};
+use crate::facts::{Commit, Entry, Millis, now};
+use crate::ledger::Ledger;
 use crate::store::{Result, StoreError};
 
-/// How soon it sees what another process has appended.
+/// How soon it sees what another process has appended: when the journal was quiet, and when it was not.
 const POLL: Duration = Duration::from_millis(250);
+const BUSY_POLL: Duration = Duration::from_millis(20);
 /// It waits for the checkpointer rather than get further ahead than this, since what is not stored is in memory.
 const LEAD_BYTES: usize = 96 << 20;
 
-pub type Checkpoints = Sender<(Instant, Arc<Checkpoint>)>;
+struct Follower<'f> {
+    engine: &'f Engine,
+    /// What this process has appended.
+    own: &'f Receiver<Commit>,
+    checkpoints: &'f Sender<Taken>,
+    era: u64,
+    /// The number and time of the last commit applied.
+    last: Option<(u64, Millis)>,
+}
 
-pub fn run(engine: &Engine, commits: &Receiver<Commit>, checkpoints: &Checkpoints) {
+pub fn run(engine: &Engine, own: &Receiver<Commit>, checkpoints: &Sender<Taken>) {
+    let mut follower = Follower { engine, own, checkpoints, era: engine.store.era(), last: None };
     let (mut has_recovered, mut last_fault) = (false, String::new());
     while !engine.is_stopping() {
-        let followed = recover(engine, checkpoints).and_then(|()| {
+        let followed = follower.recover().and_then(|()| {
             (has_recovered, last_fault) = (true, String::new());
-            follow(engine, commits, checkpoints)
+            follower.follow()
         });
         let Err(fault) = followed else { return };
-        *engine.ledger.lock() = None;
-        match &fault {
-            StoreError::Damaged(_) if !has_recovered => {
-                return drop(engine.progress.send_replace(Progress::Failed(fault.to_string())));
+        engine.progress.send_replace(match &fault {
+            StoreError::Damaged(_) if !has_recovered => Progress::Failed(fault.to_string()),
+            StoreError::Overtaken | StoreError::Unavailable(_) if has_recovered && engine.store.is_shared() => {
+                Progress::Reloading
             }
-            _ => drop(engine.progress.send_replace(Progress::Recovering)),
+            _ => Progress::Recovering,
+        });
+        // Freeing it takes a while, which need not be under the lock.
+        let discarded = engine.ledger.lock().take();
+        drop(discarded);
+        match fault {
+            StoreError::Damaged(_) if !has_recovered => return,
+            StoreError::Overtaken => {
+                tracing::info!("the store has moved on or restarted; reloading its last checkpoint")
+            }
+            _ => {
+                if last_fault != fault.to_string() {
+                    last_fault = fault.to_string();
+                    tracing::error!("cannot follow the journal, and will keep trying: {fault}");
+                }
+                std::thread::sleep(2 * POLL);
+            }
         }
-        if matches!(fault, StoreError::Overtaken) {
-            tracing::info!("{fault}; reloading from that checkpoint");
-            continue;
-        }
-        if last_fault != fault.to_string() {
-            last_fault = fault.to_string();
-            tracing::error!("cannot follow the journal, and will keep trying: {fault}");
-        }
-        std::thread::sleep(2 * POLL);
     }
 }
 
-/// The ledger is shown only once it has reached the head, so that no read sees a counter lower than it has been.
-fn recover(engine: &Engine, checkpoints: &Checkpoints) -> Result {
-    let mut ledger = engine.store.recover()?;
-    engine.store.replay(ledger.seq(), |commit| {
-        apply(engine, &mut ledger, commit, checkpoints)?;
-        wait_for_checkpointer(engine, |stored| backlog_after(&mut ledger, stored));
+impl Follower<'_> {
+    /// The ledger is shown only once it has reached the head, so that no read sees a counter lower than it has been.
+    fn recover(&mut self) -> Result {
+        let engine = self.engine;
+        self.enter_era()?;
+        let mut ledger = engine.store.recover()?;
+        engine.store.replay(ledger.seq(), |commit| {
+            self.apply(&mut ledger, commit)?;
+            self.wait_for_checkpointer(|stored| backlog_after(&mut ledger, stored));
+            Ok(())
+        })?;
+        self.check_era()?;
+        ledger.take_tally();
+        let seq = ledger.seq();
+        *engine.ledger.lock() = Some(ledger);
+        engine.progress.send_replace(Progress::At { era: self.era, seq });
         Ok(())
-    })?;
-    ledger.take_tally();
-    let seq = ledger.seq();
-    *engine.ledger.lock() = Some(ledger);
-    engine.progress.send_replace(Progress::At(seq));
-    Ok(())
-}
+    }
 
-fn follow(engine: &Engine, commits: &Receiver<Commit>, checkpoints: &Checkpoints) -> Result {
-    let locked = || parking_lot::MutexGuard::map(engine.ledger.lock(), |ledger| ledger.get_or_insert_default());
-    let mut seq = locked().seq();
-    while !engine.is_stopping() {
-        let is_behind = engine.head.load(Relaxed) > seq;
-        let next = match commits.recv_timeout(if is_behind { Duration::from_millis(1) } else { POLL }) {
-            Ok(commit) if commit.seq <= seq => continue,
-            Ok(commit) if commit.seq == seq + 1 => vec![commit],
-            _ => match engine.store.commits_after(seq) {
-                // The ledger is still whole, so there is nothing to reload once the store is back.
+    fn enter_era(&mut self) -> Result {
+        let (store, era) = (&self.engine.store, self.engine.store.era());
+        if era == self.era {
+            return Ok(());
+        }
+        if let Some((seq, time)) = self.last
+            && store.has_lost(seq, time)?
+        {
+            // Prometheus would take the fall for a reset, and add the whole of each counter again.
+            store.append(now(), Entry::ResetCounters.encode())?;
+            tracing::error!(
+                "the database has lost commits that it had confirmed, and their exports with them; \
+                 the exported counters start again at zero. Use synchronous replication to prevent this"
+            );
+            self.last = None;
+        }
+        self.engine.stored.send_replace(0);
+        self.era = era;
+        Ok(())
+    }
+
+    fn check_era(&self) -> Result {
+        if self.engine.store.era() == self.era { Ok(()) } else { Err(StoreError::Overtaken) }
+    }
+
+    fn follow(&mut self) -> Result {
+        let engine = self.engine;
+        let locked = || parking_lot::MutexGuard::map(engine.ledger.lock(), |ledger| ledger.get_or_insert_default());
+        let (mut seq, mut poll) = (locked().seq(), POLL);
+        while !engine.is_stopping() {
+            let next = match self.next_after(seq, poll) {
+                // The ledger is still whole, so there may be nothing to reload once the store is back.
                 Err(StoreError::Unavailable(_)) => {
                     std::thread::sleep(POLL);
                     continue;
                 }
-                commits => commits?,
-            },
-        };
-        for commit in &next {
-            let mut ledger = engine.ledger.lock();
-            let applied = apply(engine, ledger.get_or_insert_default(), commit, checkpoints);
-            // Under the same lock, so that no read sees a half-applied commit.
-            applied.inspect_err(|_| *ledger = None)?;
-            seq = commit.seq;
+                next => self.check_era().and(next)?,
+            };
+            poll = if next.is_empty() || !engine.store.is_shared() { POLL } else { BUSY_POLL };
+            for commit in &next {
+                let mut ledger = engine.ledger.lock();
+                let applied = self.apply(ledger.get_or_insert_default(), commit);
+                // Under the same lock, so that no read sees a half-applied commit.
+                applied.inspect_err(|_| *ledger = None)?;
+                seq = commit.seq;
+            }
+            engine.stats.count(&locked().take_tally());
+            let reached = Progress::At { era: self.era, seq };
+            engine.progress.send_if_modified(|progress| std::mem::replace(progress, reached.clone()) != reached);
+            self.wait_for_checkpointer(|stored| backlog_after(&mut locked(), stored));
+            engine.stats.resident_sessions.set(locked().residents().len() as i64);
         }
-        engine.stats.count(&locked().take_tally());
-        engine
-            .progress
-            .send_if_modified(|progress| std::mem::replace(progress, Progress::At(seq)) != Progress::At(seq));
-        wait_for_checkpointer(engine, |stored| backlog_after(&mut locked(), stored));
-        engine.stats.resident_sessions.set(locked().residents().len() as i64);
+        Ok(())
     }
-    Ok(())
-}
 
-fn apply(engine: &Engine, ledger: &mut Ledger, commit: &Commit, checkpoints: &Checkpoints) -> Result {
-    if let Some(checkpoint) = engine.store.apply(ledger, commit)? {
-        // The checkpointer outlives the follower.
-        checkpoints.send((Instant::now(), checkpoint)).ok();
+    /// Waits up to `poll` for this process to append, and then asks the store unless that was the next commit.
+    fn next_after(&self, seq: u64, poll: Duration) -> Result<Vec<Commit>> {
+        let store = &self.engine.store;
+        if store.is_shared() {
+            // Here they only wake it: a failover may have given a commit's number to another since.
+            self.own.recv_timeout(poll).ok();
+            self.own.try_iter().for_each(drop);
+            return store.commits_after(seq);
+        }
+        loop {
+            let is_behind = self.engine.head.load(Relaxed) > seq;
+            match self.own.recv_timeout(if is_behind { Duration::from_millis(1) } else { poll }) {
+                Ok(commit) if commit.seq <= seq => {}
+                Ok(commit) if commit.seq == seq + 1 => return Ok(vec![commit]),
+                _ => return store.commits_after(seq),
+            }
+        }
     }
-    Ok(())
+
+    fn apply(&mut self, ledger: &mut Ledger, commit: &Commit) -> Result {
+        self.check_era()?;
+        let checkpoint = self.engine.store.apply(ledger, commit)?;
+        self.last = Some((commit.seq, commit.time));
+        if let Some(checkpoint) = checkpoint {
+            // The checkpointer outlives the follower.
+            self.checkpoints.send(Taken { at: Instant::now(), era: self.era, checkpoint }).ok();
+        }
+        Ok(())
+    }
+
+    /// `backlog` is told the last stored checkpoint, and says how much journal is not covered by it.
+    fn wait_for_checkpointer(&self, mut backlog: impl FnMut(u64) -> usize) {
+        let engine = self.engine;
+        loop {
+            let stored = *engine.stored.borrow();
+            let bytes = backlog(stored);
+            engine.stats.backlog_bytes.set(bytes as i64);
+            // While checkpoints fail, reads must go on, and it is exports that are refused in the end.
+            let is_futile = engine.stats.checkpoints_healthy.get() == 0 || self.check_era().is_err();
+            if bytes < LEAD_BYTES || is_futile || engine.is_stopping() {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
 }
 
 fn backlog_after(ledger: &mut Ledger, stored: u64) -> usize {
@@ -106,18 +187,4 @@ fn backlog_after(ledger: &mut Ledger, stored: u64) -> usize {
         ledger.stored(stored);
     }
     ledger.backlog()
-}
-
-/// `backlog` is told the last stored checkpoint, and says how much journal is not covered by it.
-fn wait_for_checkpointer(engine: &Engine, mut backlog: impl FnMut(u64) -> usize) {
-    loop {
-        let stored = *engine.stored.borrow();
-        let bytes = backlog(stored);
-        engine.stats.backlog_bytes.set(bytes as i64);
-        // While checkpoints fail, reads must go on, and it is exports that are refused in the end.
-        if bytes < LEAD_BYTES || engine.stats.checkpoints_healthy.get() == 0 || engine.is_stopping() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }

@@ -42,8 +42,13 @@ pub enum Unavailable {
 #[derive(Clone, Debug, PartialEq)]
 enum Progress {
     Recovering,
-    /// The last commit applied.
-    At(u64),
+    /// Recovering again, which all replicas do at once after the database restarts. Exports are still taken.
+    Reloading,
+    /// The last commit applied, and the store's era that it belongs to.
+    At {
+        era: u64,
+        seq: u64,
+    },
     /// The first recovery failed in a way that will not pass.
     Failed(String),
 }
@@ -107,9 +112,9 @@ impl Engine {
         self.stats.backlog_bytes.get() < MAX_BACKLOG_BYTES
     }
 
-    /// Why it cannot take exports and answer reads, if it cannot.
+    /// Why a load balancer should leave it out, if it should.
     pub fn fault(&self) -> Option<&'static str> {
-        if !matches!(*self.progress.borrow(), Progress::At(_)) {
+        if matches!(*self.progress.borrow(), Progress::Recovering | Progress::Failed(_)) {
             Some("recovering from the store")
         } else if self.committer.is_failing() {
             Some("the journal cannot be written")
@@ -135,7 +140,9 @@ impl Engine {
             Err(_) => self.head.load(Relaxed),
         };
         let mut progress = self.progress.subscribe();
-        let reached = progress.wait_for(|progress| matches!(progress, Progress::At(applied) if *applied >= head));
+        let reached = progress.wait_for(
+            |progress| matches!(*progress, Progress::At { era, seq } if seq >= head && era == self.store.era()),
+        );
         tokio::time::timeout(READ_PATIENCE, reached).await.map(drop).map_err(|_| Unavailable::Behind)?;
         let (permit, engine) = (self.reads.clone().acquire_owned().await, self.clone());
         let reading = tokio::task::spawn_blocking(move || {
@@ -147,7 +154,7 @@ impl Engine {
 
     /// Takes a last checkpoint, so that the next start has nothing to replay. Replicas leave that to the others.
     pub async fn stop(&self) {
-        let recovered = matches!(*self.progress.borrow(), Progress::At(_));
+        let recovered = matches!(*self.progress.borrow(), Progress::At { .. });
         if recovered
             && !self.store.is_shared()
             && let Ok(seq) = self.append(&Entry::Checkpoint.encode()).await

@@ -1,17 +1,24 @@
 //! Reads of the last checkpoint: for the ledger, and for reports.
 
+use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
-use super::checkpoint::{parts_of, stored_seq};
-use super::sql::{Connection, Transaction};
+use super::checkpoint::{PART_BITS, stored_seq};
+use super::sql::{Connection, Param, Transaction};
 use super::{Result, Store, StoreError};
 use crate::facts::{Commit, Day, Millis};
 use crate::ledger::totals::Table;
 use crate::ledger::{Archive, ArchiveError, Checkpoint, Ledger, StoredSession};
 
+/// Recovery asks for the active sessions one by one, and they are fetched this many at a time.
+const READ_AHEAD: usize = 256;
+
 pub struct Snapshot<'c> {
     pub(super) connection: &'c mut dyn Connection,
     was_read: bool,
+    /// The active sessions that have been listed and not yet asked for. Those at the front may have been fetched.
+    upcoming: VecDeque<String>,
+    fetched: VecDeque<Option<StoredSession>>,
 }
 
 impl From<ArchiveError> for StoreError {
@@ -23,7 +30,7 @@ impl From<ArchiveError> for StoreError {
 impl Store {
     /// Reads the store as of one checkpoint.
     pub fn snapshot<T>(&self, read: impl FnOnce(&mut Snapshot) -> Result<T>) -> Result<T> {
-        self.transaction(Transaction::Snapshot, |connection| read(&mut Snapshot { connection, was_read: false }))
+        self.transaction(Transaction::Snapshot, |connection| read(&mut Snapshot::on(connection)))
     }
 
     pub fn recover(&self) -> Result<Ledger> {
@@ -36,7 +43,7 @@ impl Store {
     /// ledger's own place. Only a later one would mislead it, and that is checked at the end.
     pub fn apply(&self, ledger: &mut Ledger, commit: &Commit) -> Result<Option<std::sync::Arc<Checkpoint>>> {
         self.with_state(|connection| {
-            let mut snapshot = Snapshot { connection, was_read: false };
+            let mut snapshot = Snapshot::on(connection);
             let applied = ledger.apply(commit, &mut snapshot);
             if snapshot.was_read && snapshot.seq()? >= commit.seq {
                 return Err(StoreError::Overtaken);
@@ -52,7 +59,11 @@ impl Store {
     }
 }
 
-impl Snapshot<'_> {
+impl<'c> Snapshot<'c> {
+    fn on(connection: &'c mut dyn Connection) -> Self {
+        Self { connection, was_read: false, upcoming: VecDeque::new(), fetched: VecDeque::new() }
+    }
+
     pub fn seq(&mut self) -> Result<u64> {
         stored_seq(self.connection)
     }
@@ -77,6 +88,24 @@ impl Snapshot<'_> {
     }
 }
 
+/// One statement reads a session and its parts, so that a checkpoint cannot come between them.
+fn fetch(connection: &mut dyn Connection, ids: &[&str]) -> Result<VecDeque<Option<StoredSession>>> {
+    let sql = format!(
+        "SELECT number, host, coalesce((SELECT name FROM people WHERE people.number = person), ''), bytes \
+         FROM sessions JOIN parts ON place >= (number << {PART_BITS}) AND place < ((number + 1) << {PART_BITS}) \
+         WHERE id = $1 ORDER BY place"
+    );
+    let params: Vec<Param> = ids.iter().map(|&id| id.into()).collect();
+    let mut found: VecDeque<_> = ids.iter().map(|_| None).collect();
+    connection.query_for_each(&sql, &Vec::from_iter(params.chunks(1)), &mut |index, row| {
+        let (number, host, user) = (row.number(0)?, row.text(1)?, row.text(2)?);
+        let first = || StoredSession { number, host: host.into(), user: user.into(), parts: Vec::new() };
+        found[index].get_or_insert_with(first).parts.push(row.bytes(3)?.into());
+        Ok(())
+    })?;
+    Ok(found)
+}
+
 type Found<T> = std::result::Result<T, ArchiveError>;
 
 impl Archive for Snapshot<'_> {
@@ -86,24 +115,26 @@ impl Archive for Snapshot<'_> {
     }
 
     fn session(&mut self, id: &str) -> Found<Option<StoredSession>> {
-        let sql = "SELECT number, host, coalesce((SELECT name FROM people WHERE people.number = person), '') FROM sessions WHERE id = $1";
-        let found = self.reading().row(sql, &[id.into()], |row| {
-            Ok(StoredSession {
-                number: row.number(0)?,
-                host: row.text(1)?.into(),
-                user: row.text(2)?.into(),
-                parts: Vec::new(),
-            })
-        })?;
-        let Some(mut session) = found else { return Ok(None) };
-        let (first, last) = parts_of(session.number);
-        let sql = "SELECT bytes FROM parts WHERE place >= $1 AND place <= $2 ORDER BY place";
-        session.parts = self.connection.rows(sql, &[first.into(), last.into()], |row| Ok(row.bytes(0)?.into()))?;
-        Ok(Some(session))
+        // No stored id has one, and PostgreSQL refuses it.
+        if id.contains('\0') {
+            return Ok(None);
+        }
+        if self.upcoming.front().is_none_or(|next| next != id) {
+            return Ok(fetch(self.reading(), &[id])?.pop_front().flatten());
+        }
+        if self.fetched.is_empty() {
+            let ids: Vec<_> = self.upcoming.iter().take(READ_AHEAD).map(String::as_str).collect();
+            self.fetched = fetch(self.connection, &ids)?;
+        }
+        self.upcoming.pop_front();
+        Ok(self.fetched.pop_front().flatten())
     }
 
     fn active_sessions(&mut self) -> Found<Vec<String>> {
-        Ok(self.reading().rows("SELECT id FROM sessions WHERE active = 1", &[], |row| Ok(row.text(0)?.into()))?)
+        let sql = "SELECT id FROM sessions WHERE active = 1 ORDER BY number";
+        let ids: Vec<String> = self.reading().rows(sql, &[], |row| Ok(row.text(0)?.into()))?;
+        (self.upcoming, self.fetched) = (ids.clone().into(), VecDeque::new());
+        Ok(ids)
     }
 
     fn sessions_of_agent(&mut self, agent: i64) -> Found<Vec<String>> {

@@ -8,9 +8,11 @@ use crate::ledger::view::Summary;
 use crate::ledger::{Checkpoint, SavedSession};
 
 /// A part's place is its session's number, then this many bits for its own: 0 is the head, and chunks follow.
-const PART_BITS: u32 = 24;
+pub(super) const PART_BITS: u32 = 24;
+/// Rows of totals are read in groups, since a round trip for each would take longer than all the writing.
+const TOTALS_AT_ONCE: usize = 1024;
 
-pub(super) fn parts_of(session: u64) -> (u64, u64) {
+fn parts_of(session: u64) -> (u64, u64) {
     (session << PART_BITS, ((session + 1) << PART_BITS) - 1)
 }
 
@@ -26,13 +28,20 @@ impl Store {
 
     /// Does nothing if another process has written it already.
     pub fn write_checkpoint(&self, checkpoint: &Checkpoint) -> Result {
+        self.write_checkpoint_of(self.era(), checkpoint)
+    }
+
+    /// Fails with [`StoreError::Overtaken`] if the ledger that took it no longer goes on from what is stored.
+    pub fn write_checkpoint_of(&self, era: u64, checkpoint: &Checkpoint) -> Result {
         self.transaction(Transaction::Exclusive, |connection| match stored_seq(connection)? {
+            _ if era != self.era() => Err(StoreError::Overtaken),
             stored if stored >= checkpoint.seq => Ok(()),
             stored if stored == checkpoint.previous => write(connection, checkpoint),
-            stored => Err(StoreError::Unavailable(format!(
-                "the store is at checkpoint {stored}, not {}",
-                checkpoint.previous
-            ))),
+            // Another version of the collector takes its checkpoints at other places.
+            _ => {
+                self.end_era();
+                Err(StoreError::Overtaken)
+            }
         })
     }
 }
@@ -63,7 +72,7 @@ fn write(connection: &mut dyn Connection, checkpoint: &Checkpoint) -> Result {
     }
     let mut rows: Vec<_> = checkpoint.totals.rows().collect();
     rows.sort_unstable_by_key(|(key, _)| *key);
-    rows.into_iter().try_for_each(|(key, row)| add_to_totals(connection, key, row))?;
+    rows.chunks(TOTALS_AT_ONCE).try_for_each(|rows| add_to_totals(connection, rows))?;
     connection.execute(
         "UPDATE checkpoint SET seq = $1, state = $2",
         &[checkpoint.seq.into(), checkpoint.state.as_slice().into()],
@@ -114,22 +123,29 @@ fn write_parts(connection: &mut dyn Connection, session: &SavedSession) -> Resul
     Ok(())
 }
 
-fn add_to_totals(connection: &mut dyn Connection, key: &RowKey, change: &Row) -> Result {
-    // Hashed, because a context can be longer than PostgreSQL lets an index entry be.
-    let hash = Id::seeded(0, key.context.as_bytes()).bits() as i64;
-    let place: [Param; 4] = [(key.table as i64).into(), i64::from(key.period.0).into(), key.person.into(), hash.into()];
-    let mut row = change.clone();
+fn add_to_totals(connection: &mut dyn Connection, changes: &[(&RowKey, &Row)]) -> Result {
+    let place = |key: &RowKey| -> [Param<'static>; 4] {
+        // Hashed, because a context can be longer than PostgreSQL lets an index entry be.
+        let hash = Id::seeded(0, key.context.as_bytes()).bits() as i64;
+        [(key.table as i64).into(), i64::from(key.period.0).into(), key.person.into(), hash.into()]
+    };
+    let places: Vec<_> = changes.iter().map(|(key, _)| place(key)).collect();
+    let mut rows: Vec<Row> = changes.iter().map(|&(_, change)| change.clone()).collect();
     let sql = "SELECT cells FROM totals WHERE kind = $1 AND period = $2 AND person = $3 AND context_hash = $4";
-    connection.query(sql, &place, &mut |stored| {
-        Row::decode_cells(stored.bytes(0)?)?.iter().for_each(|(cell, sums)| row.add(cell, sums));
-        Ok(true)
+    connection.query_for_each(sql, &Vec::from_iter(places.iter().map(|place| &place[..])), &mut |index, stored| {
+        Row::decode_cells(stored.bytes(0)?)?.iter().for_each(|(cell, sums)| rows[index].add(cell, sums));
+        Ok(())
     })?;
-    if row.cells().next().is_none() {
-        return connection.execute(
-            "DELETE FROM totals WHERE kind = $1 AND period = $2 AND person = $3 AND context_hash = $4",
-            &place,
-        );
+    for (((key, _), place), row) in changes.iter().zip(&places).zip(&rows) {
+        if row.cells().next().is_none() {
+            let sql = "DELETE FROM totals WHERE kind = $1 AND period = $2 AND person = $3 AND context_hash = $4";
+            connection.execute(sql, place)?;
+        } else {
+            let sql = "INSERT INTO totals VALUES ($1, $2, $3, $4, $5, $6) \
+                       ON CONFLICT (kind, period, person, context_hash) DO UPDATE SET cells = $6";
+            connection
+                .execute(sql, &[&place[..], &[key.context.as_str().into(), row.encode().as_slice().into()]].concat())?;
+        }
     }
-    let sql = "INSERT INTO totals VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (kind, period, person, context_hash) DO UPDATE SET cells = $6";
-    connection.execute(sql, &[&place[..], &[key.context.as_str().into(), row.encode().as_slice().into()]].concat())
+    Ok(())
 }

@@ -6,8 +6,8 @@ use crate::facts::{Commit, Millis};
 
 /// One read returns no more commits than this, and stops after this many bytes.
 const READ_COMMITS: u64 = 256;
-const READ_BYTES: usize = 4 << 20;
-/// Trimming holds up appends, so it goes a little at a time.
+const READ_BYTES: u64 = 4 << 20;
+/// In SQLite trimming holds up appends, so it goes a little at a time.
 const TRIM_COMMITS: u64 = 128;
 
 fn gap_after(seq: u64) -> StoreError {
@@ -23,13 +23,13 @@ impl Store {
 
     /// Some of the commits that follow `seq`; none at the head.
     pub fn commits_after(&self, seq: u64) -> Result<Vec<Commit>> {
-        let (mut commits, mut bytes) = (Vec::new(), 0);
-        self.with_journal(|journal| {
-            let sql = "SELECT seq, time, entries FROM journal WHERE seq > $1 AND seq <= $2 ORDER BY seq";
-            journal.query(sql, &[seq.into(), (seq + READ_COMMITS).into()], &mut |row| {
-                commits.push(Commit { seq: row.number(0)?, time: row.int(1)?, bytes: row.bytes(2)?.into() });
-                bytes += row.bytes(2)?.len();
-                Ok(bytes < READ_BYTES)
+        // The limit on bytes is in the query, because a server sends every row whether it is wanted or not.
+        let sql = "SELECT seq, time, entries FROM journal WHERE seq > $1 AND seq <= ( \
+                   SELECT max(seq) FROM (SELECT seq, sum(length(entries)) OVER (ORDER BY seq) - length(entries) AS earlier \
+                   FROM journal WHERE seq > $1 AND seq <= $2) AS sizes WHERE earlier < $3) ORDER BY seq";
+        let commits = self.with_journal(|journal| {
+            journal.rows(sql, &[seq, seq + READ_COMMITS, READ_BYTES].map(Into::into), |row| {
+                Ok(Commit { seq: row.number(0)?, time: row.int(1)?, bytes: row.bytes(2)?.into() })
             })
         })?;
         let is_next = commits.first().is_some_and(|first| first.seq == seq + 1);
@@ -42,10 +42,21 @@ impl Store {
         Ok(commits)
     }
 
+    fn head(&self) -> Result<u64> {
+        let sql = "SELECT coalesce((SELECT max(seq) FROM journal), seq) FROM journal_head";
+        self.with_journal(|journal| journal.number(sql, &[]))
+    }
+
+    /// Whether a commit that the journal once had is known to be gone: its number is unused, or has another time.
+    pub fn has_lost(&self, seq: u64, time: Millis) -> Result<bool> {
+        let sql = "SELECT time FROM journal WHERE seq = $1";
+        let found = self.with_journal(|journal| journal.row(sql, &[seq.into()], |row| row.int(0)))?;
+        found.map_or_else(|| Ok(self.stored_seq()? < seq), |found| Ok(found != time))
+    }
+
     /// Calls `each` with the commits from after `seq` up to the journal's head as it is now.
     pub fn replay(&self, mut seq: u64, mut each: impl FnMut(&Commit) -> Result) -> Result {
-        let sql = "SELECT coalesce((SELECT max(seq) FROM journal), seq) FROM journal_head";
-        let head = self.with_journal(|journal| journal.number(sql, &[]))?;
+        let head = self.head()?;
         if head < seq {
             return Err(gap_after(seq));
         }
@@ -59,11 +70,17 @@ impl Store {
 
     /// Deletes the commits up to a stored checkpoint.
     pub fn trim(&self, checkpoint: u64) -> Result {
+        if self.is_shared() {
+            // Appends are not held up here. The stored checkpoint is asked again, in case a failover has lost it.
+            let sql = "DELETE FROM journal WHERE seq <= $1 AND seq <= (SELECT seq FROM checkpoint)";
+            return self
+                .transaction(Transaction::Exclusive, |connection| connection.execute(sql, &[checkpoint.into()]));
+        }
         let oldest =
             self.with_journal(|journal| journal.row("SELECT min(seq) FROM journal", &[], |row| row.maybe_int(0)))?;
         let Some(mut through) = oldest.flatten().map(|oldest| oldest as u64 - 1) else { return Ok(()) };
         while through < checkpoint {
-            let writer = (!self.is_shared()).then(|| self.journal_writer.lock());
+            let writer = self.journal_writer.lock();
             through = checkpoint.min(through + TRIM_COMMITS);
             self.with_journal(|journal| {
                 within(journal, Transaction::Exclusive, |journal| {
@@ -71,7 +88,7 @@ impl Store {
                     journal.execute("UPDATE journal_head SET seq = $1 WHERE seq < $1", &[through.into()])
                 })
             })?;
-            writer.into_iter().for_each(parking_lot::MutexGuard::unlock_fair);
+            parking_lot::MutexGuard::unlock_fair(writer);
         }
         Ok(())
     }

@@ -16,10 +16,16 @@ pub use sessions::{SessionQuery, Sort};
 pub use sqlite::{FolderLock, STATE_FILE, private_file};
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use sql::{Backend, Connection, Transaction};
+
+/// How long a collector that starts together with its database waits for it.
+const START_PATIENCE: Duration = Duration::from_secs(20);
+const START_RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -52,11 +58,16 @@ pub enum Location {
     Database(String),
 }
 
-/// Methods block, and with PostgreSQL so does dropping it: keep both off the async threads.
+/// Idle connections, each with the era in which it was made.
+type Pool = Mutex<Vec<(u64, Box<dyn Connection>)>>;
+
+/// Methods block: keep them off the async threads.
 pub struct Store {
     backend: Box<dyn Backend>,
-    idle: Mutex<Vec<Box<dyn Connection>>>,
-    idle_journal: Mutex<Vec<Box<dyn Connection>>>,
+    idle: Pool,
+    idle_journal: Pool,
+    /// The eras that were ended for another reason than a change of server.
+    eras_ended: AtomicU64,
     /// Writers of this process queue here, rather than sleep in SQLite's busy handler.
     journal_writer: Mutex<()>,
     settings: Settings,
@@ -69,10 +80,38 @@ impl Store {
             Location::Folder(folder) => Box::new(sqlite::Sqlite::open(folder, wishes.is_some())?),
             Location::Database(url) => Box::new(postgres::Postgres::new(url)?),
         };
-        let (idle, idle_journal, journal_writer) = Default::default();
-        let mut store = Self { backend, idle, idle_journal, journal_writer, settings: Settings::default() };
+        let (idle, idle_journal, eras_ended, journal_writer, settings) = Default::default();
+        let mut store = Self { backend, idle, idle_journal, eras_ended, journal_writer, settings };
+        if store.is_shared() && wishes.is_some() {
+            store.wait_for_server()?;
+        }
         store.settings = store.prepare(wishes)?;
         Ok(store)
+    }
+
+    fn wait_for_server(&self) -> Result {
+        let (started, mut has_warned) = (Instant::now(), false);
+        loop {
+            match self.with_state(|_| Ok(())) {
+                Err(StoreError::Unavailable(cause)) if started.elapsed() < START_PATIENCE => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!("waiting up to {} s for the database: {cause}", START_PATIENCE.as_secs());
+                    }
+                    std::thread::sleep(START_RETRY);
+                }
+                reached => return reached,
+            }
+        }
+    }
+
+    /// Within one era the store only moves forward. A failover can lose commits and reuse their numbers, so nothing
+    /// that was read or computed in an earlier era may be built on.
+    pub fn era(&self) -> u64 {
+        self.backend.server_changes() + self.eras_ended.load(SeqCst)
+    }
+
+    fn end_era(&self) {
+        self.eras_ended.fetch_add(1, SeqCst);
     }
 
     pub fn settings(&self) -> &Settings {
@@ -108,19 +147,20 @@ impl Store {
 
     fn pooled<T>(
         &self,
-        idle: &Mutex<Vec<Box<dyn Connection>>>,
+        idle: &Pool,
         connect: impl FnOnce() -> Result<Box<dyn Connection>>,
         work: impl FnOnce(&mut dyn Connection) -> Result<T>,
     ) -> Result<T> {
-        let spare = idle.lock().pop();
+        let era = self.era();
+        let spare = std::iter::from_fn(|| idle.lock().pop())
+            .find_map(|(made, mut connection)| (made == era && connection.is_open()).then_some(connection));
         let mut connection = spare.map_or_else(connect, Ok)?;
         let result = work(connection.as_mut());
         if result.is_ok() || connection.reset() {
-            idle.lock().push(connection);
+            idle.lock().push((era, connection));
         } else {
-            // A server that has restarted has dropped the others too.
-            let dead = [&self.idle, &self.idle_journal].map(|idle| std::mem::take(&mut *idle.lock()));
-            drop(dead);
+            // A server that has gone silent has taken the others with it, and each would cost a wait to find out.
+            [&self.idle, &self.idle_journal].into_iter().for_each(|idle| idle.lock().clear());
         }
         result
     }

@@ -56,6 +56,13 @@ impl<'a> Condition<'a> {
     }
 }
 
+/// Parameters that are made from a query's own.
+struct Texts {
+    /// Lowered here, because PostgreSQL would lower a parameter by the database's locale, and a name as ASCII.
+    in_name: Option<String>,
+    label: Option<String>,
+}
+
 impl SessionQuery {
     pub fn matches(&self, session: &Summary) -> bool {
         let in_name = |text: &str| session.user.to_ascii_lowercase().contains(&text.to_ascii_lowercase());
@@ -71,11 +78,13 @@ impl SessionQuery {
     }
 
     /// The conditions that an index of their own can answer.
-    fn indexed(&self) -> Condition<'_> {
+    fn indexed<'a>(&'a self, texts: &'a Texts) -> Condition<'a> {
         let mut condition = Condition::default();
-        let in_name = "SELECT number FROM people WHERE replace(lower(name), lower(?), '') <> lower(name)";
-        condition
-            .and(&format!("(id >= ? AND id < ? || '\u{10ffff}' OR person IN ({in_name}))"), self.search.as_deref());
+        if let Some((search, in_name)) = self.search.as_deref().zip(texts.in_name.as_deref()) {
+            let people = "SELECT number FROM people WHERE replace(lower(name), $2, '') <> lower(name)";
+            condition.sql = format!(" AND (id >= $1 AND id < $1 || '\u{10ffff}' OR person IN ({people}))");
+            condition.params = vec![search.into(), in_name.into()];
+        }
         condition.and("person = (SELECT number FROM people WHERE name = ?)", self.user.as_deref());
         if self.active == Some(true) {
             condition.sql += " AND active = 1";
@@ -83,11 +92,12 @@ impl SessionQuery {
         condition
     }
 
-    fn condition<'a>(&'a self, label: Option<&'a str>) -> Condition<'a> {
-        let mut condition = self.indexed();
+    fn condition<'a>(&'a self, texts: &'a Texts) -> Condition<'a> {
+        let mut condition = self.indexed(texts);
         let enclosed = "'\u{1e}' || labels || '\u{1e}'";
         condition.and("repository = ?", self.repository.as_deref());
-        condition.and(&format!("replace({enclosed}, '\u{1e}' || ? || '\u{1e}', '') <> {enclosed}"), label);
+        condition
+            .and(&format!("replace({enclosed}, '\u{1e}' || ? || '\u{1e}', '') <> {enclosed}"), texts.label.as_deref());
         condition.and("active = ?", self.active.filter(|active| !active));
         condition.and("cost >= ?", self.min_cost);
         condition.and("last_seen >= ?", self.from);
@@ -126,13 +136,16 @@ impl Snapshot<'_> {
         most: usize,
         skip: &foldhash::HashSet<u64>,
     ) -> Result<Vec<Summary>> {
-        let indexed = query.indexed();
+        let texts = Texts {
+            in_name: query.search.as_deref().map(str::to_ascii_lowercase),
+            label: query.label.as_ref().map(|(name, value)| format!("{name}={value}")),
+        };
+        let indexed = query.indexed(&texts);
         let count =
             format!("SELECT count(*) FROM (SELECT 1 FROM sessions WHERE 1 = 1{} LIMIT {FEW}) AS few", indexed.sql);
         let are_few = !indexed.sql.is_empty() && self.connection.number(&count, &indexed.params)? < FEW;
 
-        let label = query.label.as_ref().map(|(name, value)| format!("{name}={value}"));
-        let Condition { sql, mut params } = query.condition(label.as_deref());
+        let Condition { sql, mut params } = query.condition(&texts);
         params.push(((most + skip.len()) as u64).into());
         // A unary plus keeps the planner off a column's index.
         let sql = if are_few { sql } else { sql.replace("(id >=", "(id || '' >=").replace(" person ", " +person ") };

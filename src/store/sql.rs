@@ -79,13 +79,29 @@ pub enum Transaction {
     Exclusive,
 }
 
+/// Takes the place of a set of parameters, and one row that was found for it.
+pub type EachAnswer<'e> = dyn FnMut(usize, &dyn Row) -> Result + 'e;
+
 pub trait Connection: Send {
     /// Runs statements that take no parameters.
     fn batch(&mut self, sql: &str) -> Result;
+    /// In a transaction it may be sent later, so its error can come from a later call, or from the commit.
     fn execute(&mut self, sql: &str, params: &[Param]) -> Result;
     /// Calls `each` with the rows until it returns false.
     fn query(&mut self, sql: &str, params: &[Param], each: &mut dyn FnMut(&dyn Row) -> Result<bool>) -> Result;
+    /// Runs one query for each set of parameters, in as few round trips as it can.
+    fn query_for_each(&mut self, sql: &str, asked: &[&[Param]], each: &mut EachAnswer) -> Result {
+        let mut asked = asked.iter().enumerate();
+        asked.try_for_each(|(place, params)| self.query(sql, params, &mut |row| each(place, row).map(|()| true)))
+    }
     fn begin(&mut self, kind: Transaction) -> Result;
+    fn commit(&mut self) -> Result {
+        self.batch("COMMIT")
+    }
+    /// Whether it is still there after lying idle, as far as can be told without a round trip.
+    fn is_open(&mut self) -> bool {
+        true
+    }
     /// After an error: ends any transaction, and says whether the connection can still be used.
     fn reset(&mut self) -> bool;
 }
@@ -116,7 +132,7 @@ pub fn within<T>(
 ) -> Result<T> {
     connection.begin(kind)?;
     let result = work(connection)?;
-    connection.batch("COMMIT")?;
+    connection.commit()?;
     Ok(result)
 }
 
@@ -124,6 +140,10 @@ pub fn within<T>(
 pub trait Backend: Send + Sync {
     fn connect(&self) -> Result<Box<dyn Connection>>;
     fn connect_journal(&self) -> Result<Box<dyn Connection>>;
+    /// How often a new connection has found a server other than the last, or the same one restarted.
+    fn server_changes(&self) -> u64 {
+        0
+    }
     fn is_shared(&self) -> bool;
     fn describe(&self) -> String;
     /// Puts the schema's `{KEY}`, `{NAME}`, `{BYTES}` and `{CLUSTERED}` into this database's words.

@@ -1,84 +1,86 @@
 //! PostgreSQL, shared by replicas. Ordering, locking and failover are all the database's.
 
-mod tls;
+mod errors;
+mod session;
+mod url;
 
 use std::time::Duration;
 
-use foldhash::HashMap;
-use postgres::error::SqlState;
-use postgres::fallible_iterator::FallibleIterator;
-use postgres::types::{ToSql, Type};
-use postgres::{Client, Config, Statement};
+use parking_lot::Mutex;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::sql::{Backend, Connection};
 use super::{Result, StoreError};
-use crate::store::sql::{Backend, Connection, Param, Row, Transaction};
+use session::Session;
+use url::Url;
 
-const PATIENCE: Duration = Duration::from_secs(5);
-/// Filters make many shapes of statement; past this many, the cache starts again.
-const MAX_STATEMENTS: usize = 128;
+/// How long the server may be silent. The journal's statements are all short, and exports wait on them.
+const JOURNAL_PATIENCE: Duration = Duration::from_secs(8);
+const STATE_PATIENCE: Duration = Duration::from_secs(30);
+const VACUUM_PATIENCE: Duration = Duration::from_secs(3600);
 
-impl From<postgres::Error> for StoreError {
-    fn from(error: postgres::Error) -> Self {
-        // The server's detail lines can quote rows, so only its message is kept.
-        let cause = match (error.as_db_error(), std::error::Error::source(&error)) {
-            (Some(refusal), _) => refusal.message().to_owned(),
-            (None, Some(source)) => format!("{error}: {source}"),
-            (None, None) => error.to_string(),
-        };
-        let lasting = [
-            SqlState::INVALID_PASSWORD,
-            SqlState::INVALID_AUTHORIZATION_SPECIFICATION,
-            SqlState::INVALID_CATALOG_NAME,
-            SqlState::INSUFFICIENT_PRIVILEGE,
-        ];
-        match error.code() {
-            Some(code) if lasting.contains(code) => Self::Refused(format!("PostgreSQL: {cause}")),
-            _ => Self::Unavailable(format!("PostgreSQL: {cause}")),
-        }
-    }
-}
+/// What must hold whatever the server's defaults are:
+/// - An acknowledgement needs a synced commit, and concurrent appends must queue for the head rather than fail.
+/// - A backup keeps a snapshot open for long, and a server stops waiting for a lock before its client gives up.
+/// - The journal swings between empty and large, so a plan made for the empty table must still use the index.
+/// - A commit is compressed while the head is locked, which the default method is slow at.
+const SETTINGS: &str = "
+SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+SET default_transaction_isolation = 'read committed';
+SET idle_in_transaction_session_timeout = 0; SET statement_timeout = 0; SET lock_timeout = '25s';
+SET enable_seqscan = off; SET jit = off; SET client_min_messages = error;
+SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)";
 
 pub struct Postgres {
-    config: Config,
+    url: Url,
     tls: MakeRustlsConnect,
+    /// When the server that last answered was started, and how often that has changed.
+    server: Mutex<(Option<String>, u64)>,
 }
 
 impl Postgres {
     pub fn new(url: &str) -> Result<Self> {
-        let (mut config, tls) = tls::configure(url)?;
-        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
-            config.password(password);
+        let mut url = Url::parse(url)?;
+        if let (None, Ok(password)) = (url.config.get_password(), std::env::var("PGPASSWORD")) {
+            url.config.password(password);
         }
-        // Without these, a database that vanishes leaves a call hanging for many minutes.
-        config
-            .connect_timeout(PATIENCE)
-            .tcp_user_timeout(2 * PATIENCE)
-            .keepalives_idle(PATIENCE)
-            .keepalives_interval(PATIENCE / 5);
-        config.application_name("spawnmeter");
-        Ok(Self { config, tls })
+        Ok(Self { tls: url.tls()?, url, server: Mutex::default() })
     }
 
     /// Whether the URL itself holds a password.
     pub fn has_password(url: &str) -> bool {
-        tls::configure(url).is_ok_and(|(config, _)| config.get_password().is_some())
+        Url::parse(url).is_ok_and(|url| url.config.get_password().is_some())
+    }
+
+    fn session(&self, patience: Duration) -> Result<Box<dyn Connection>> {
+        let session = Session::connect(&self.url.config, self.tls.clone(), self.url.connect_patience(), patience)?;
+        let mut session: Box<dyn Connection> = Box::new(session);
+        session.batch(SETTINGS)?;
+        let sql = "SELECT extract(epoch FROM pg_postmaster_start_time())::TEXT, current_setting('server_encoding')";
+        let found = session.row(sql, &[], |row| Ok((row.text(0)?.to_owned(), row.text(1)?.to_owned())))?;
+        let (started, encoding) = found.unwrap_or_default();
+        // Any other would refuse some user's name, and with it every later checkpoint.
+        if !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
+            let fault = format!("{} has the encoding {encoding}; create it with ENCODING 'UTF8'", self.describe());
+            return Err(StoreError::Refused(fault));
+        }
+        let (last, changes) = &mut *self.server.lock();
+        *changes += u64::from(last.replace(started.clone()).is_some_and(|last| last != started));
+        Ok(session)
     }
 }
 
 impl Backend for Postgres {
     fn connect(&self) -> Result<Box<dyn Connection>> {
-        let mut client = self.config.connect(self.tls.clone())?;
-        // An acknowledgement needs a synced commit, and a frozen replica must not keep the checkpoint lock.
-        client.batch_execute(
-            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-             SET idle_in_transaction_session_timeout = '60s'; SET client_min_messages = error",
-        )?;
-        Ok(Box::new(Session { client, statements: HashMap::default() }))
+        self.session(STATE_PATIENCE)
     }
 
     fn connect_journal(&self) -> Result<Box<dyn Connection>> {
-        self.connect()
+        self.session(JOURNAL_PATIENCE)
+    }
+
+    fn server_changes(&self) -> u64 {
+        self.server.lock().1
     }
 
     fn is_shared(&self) -> bool {
@@ -86,7 +88,8 @@ impl Backend for Postgres {
     }
 
     fn describe(&self) -> String {
-        format!("PostgreSQL database {}", self.config.get_dbname().or(self.config.get_user()).unwrap_or_default())
+        let config = &self.url.config;
+        format!("PostgreSQL database {}", config.get_dbname().or(config.get_user()).unwrap_or_default())
     }
 
     fn dialect(&self, schema: &str) -> String {
@@ -127,95 +130,17 @@ impl Backend for Postgres {
         connection.number("SELECT pg_database_size(current_database())", &[])
     }
 
-    fn scrub(&self, state: &mut dyn Connection, _: &mut dyn Connection) -> Result {
-        // Rewriting a table locks it, which only the small ones can afford.
-        ["VACUUM FULL people", "VACUUM FULL journal", "VACUUM sessions"]
-            .into_iter()
-            .try_for_each(|sql| state.batch(sql))
-    }
-}
-
-struct Session {
-    client: Client,
-    statements: HashMap<String, Statement>,
-}
-
-impl Session {
-    fn prepare(&mut self, sql: &str, params: &[Param]) -> Result<Statement> {
-        if let Some(statement) = self.statements.get(sql) {
-            return Ok(statement.clone());
-        }
-        let kind = |param: &Param| match param {
-            Param::Int(_) => Type::INT8,
-            Param::Text(_) => Type::TEXT,
-            Param::Bytes(_) => Type::BYTEA,
-        };
-        let statement = self.client.prepare_typed(sql, &params.iter().map(kind).collect::<Vec<_>>())?;
-        if self.statements.len() >= MAX_STATEMENTS {
-            self.statements.clear();
-        }
-        self.statements.insert(sql.into(), statement.clone());
-        Ok(statement)
-    }
-}
-
-fn values<'a>(params: &'a [Param]) -> Vec<&'a (dyn ToSql + Sync)> {
-    let value = |param: &'a Param| -> &'a (dyn ToSql + Sync) {
-        match param {
-            Param::Int(number) => number,
-            Param::Text(text) => text,
-            Param::Bytes(bytes) => bytes,
-        }
-    };
-    params.iter().map(value).collect()
-}
-
-impl Row for postgres::Row {
-    fn columns(&self) -> usize {
-        self.len()
-    }
-
-    fn get(&self, column: usize) -> Result<Param<'_>> {
-        Ok(match self.columns().get(column).map(|found| found.type_()) {
-            Some(&Type::TEXT) => Param::Text(self.try_get(column)?),
-            Some(&Type::BYTEA) => Param::Bytes(self.try_get(column)?),
-            _ => Param::Int(self.try_get(column)?),
-        })
-    }
-}
-
-impl Connection for Session {
-    fn batch(&mut self, sql: &str) -> Result {
-        Ok(self.client.batch_execute(sql)?)
-    }
-
-    fn execute(&mut self, sql: &str, params: &[Param]) -> Result {
-        let statement = self.prepare(sql, params)?;
-        Ok(self.client.execute(&statement, &values(params)).map(drop)?)
-    }
-
-    fn query(&mut self, sql: &str, params: &[Param], each: &mut dyn FnMut(&dyn Row) -> Result<bool>) -> Result {
-        let statement = self.prepare(sql, params)?;
-        let mut rows = self.client.query_raw(&statement, values(params))?;
-        // Read to the end in any case: only the end of the answer says that a statement has committed.
-        let mut wanted = true;
-        while let Some(row) = rows.next()? {
-            wanted = wanted && each(&row)?;
-        }
-        Ok(())
-    }
-
-    fn begin(&mut self, kind: Transaction) -> Result {
-        self.batch(match kind {
-            Transaction::Snapshot => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            Transaction::Exclusive => {
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('spawnmeter'), hashtext(current_schema()))"
-            }
-        })
-    }
-
-    fn reset(&mut self) -> bool {
-        // After a failover the same address can be a read-only standby, so a connection is not given a second chance.
-        false
+    fn scrub(&self, _: &mut dyn Connection, _: &mut dyn Connection) -> Result {
+        let mut session = self.session(VACUUM_PATIENCE)?;
+        // Rewriting a table locks it, which only the small ones can afford. Appends queue behind a waiting lock, so
+        // it does not wait long. The planner's statistics hold samples of the names.
+        [
+            "VACUUM ANALYZE sessions",
+            "SET lock_timeout = '2s'",
+            "VACUUM FULL ANALYZE people",
+            "VACUUM FULL ANALYZE journal",
+        ]
+        .into_iter()
+        .try_for_each(|sql| session.batch(sql))
     }
 }
