@@ -1,14 +1,138 @@
 //! `spawnmeter report`.
 
 use clap::Args;
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
 
+use super::print::{self, Table, count, dollars, percent, plain, ratio};
+use crate::client::WebOptions;
+use crate::reports::AgentTypeRow;
 use crate::server::Error;
 
 #[derive(Args)]
-pub struct Report {}
+pub struct Period {
+    /// The first day or month, such as 2026-12-01 or 2026-12
+    #[arg(long, value_name = "DATE")]
+    from: Option<String>,
+    /// The last day or month
+    #[arg(long, value_name = "DATE")]
+    to: Option<String>,
+}
+
+impl Period {
+    pub fn parameters(&self) -> [(&str, &str); 2] {
+        [("from", &self.from), ("to", &self.to)].map(|(name, value)| (name, value.as_deref().unwrap_or_default()))
+    }
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// Any of day, month, user, team or another label, repository, provider, model, query_source, agent_name, depth
+    #[arg(long, visible_alias = "by", value_name = "NAMES", value_delimiter = ',', default_value = "month")]
+    group_by: Vec<String>,
+    /// Print the table by agent type and model instead
+    #[arg(long, conflicts_with = "group_by")]
+    agents: bool,
+    #[command(flatten)]
+    period: Period,
+    /// Print the API's JSON
+    #[arg(long)]
+    json: bool,
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    #[command(flatten)]
+    web: WebOptions,
+}
+
+#[derive(Deserialize)]
+struct Answer<Row> {
+    note: String,
+    time_zone: String,
+    total_cost_usd: Option<f64>,
+    rows: Vec<Row>,
+}
+
+impl<Row> Answer<Row> {
+    fn text(self, table: impl FnOnce(&Self) -> Table) -> String {
+        if self.rows.is_empty() {
+            return "Nothing was spent in this period.".into();
+        }
+        format!("{}\n{} Dates are in {}.", table(&self), plain(&self.note), plain(&self.time_zone))
+    }
+}
 
 impl Report {
     pub fn run(self) -> Result<(), Error> {
-        Err("not built yet".into())
+        let (path, group_by) =
+            if self.agents { ("/api/v1/agents", String::new()) } else { ("/api/v1/spend", self.group_by.join(",")) };
+        let own = [("group_by", &*group_by), ("format", if self.csv { "csv" } else { "json" })];
+        let collector = self.web.connect()?;
+        let body = collector.get(path, &[own, self.period.parameters()].concat()).map_err(plain)?;
+        let text = if self.json || self.csv {
+            String::from_utf8_lossy(&body).into()
+        } else if self.agents {
+            collector.parse::<Answer<_>>(&body)?.text(agent_table)
+        } else {
+            collector.parse::<Answer<_>>(&body)?.text(spend_table)
+        };
+        Ok(print::out(&text)?)
     }
+}
+
+fn spend_table(answer: &Answer<IndexMap<String, Value>>) -> Table {
+    // The dimensions are the columns before the cost.
+    let names = answer.rows.iter().take(1).flat_map(IndexMap::keys).map(String::as_str);
+    let dimensions: Vec<_> = names.take_while(|name| *name != "cost_usd").collect();
+    // These qualify the cost, and are left out where they would be all zeros.
+    let is_used = |name: &str| answer.rows.iter().any(|row| row.get(name).and_then(Value::as_f64) > Some(0.0));
+    let caveats = [
+        ("estimated", "estimated_cost_usd"),
+        ("disputed", "disputed_cost_usd"),
+        ("unpriced requests", "unpriced_requests"),
+    ];
+    let mut figures = vec![("cost", "cost_usd")];
+    figures.extend(caveats.into_iter().filter(|(_, name)| is_used(name)));
+    figures.extend([
+        ("input", "input_tokens"),
+        ("output", "output_tokens"),
+        ("cache read", "cache_read_tokens"),
+        ("cache write", "cache_creation_tokens"),
+    ]);
+
+    let mut table = Table::new(&dimensions, &figures.iter().map(|(heading, _)| *heading).collect::<Vec<_>>());
+    for row in &answer.rows {
+        let text =
+            |name: &&str| row.get(*name).and_then(Value::as_str).filter(|text| !text.is_empty()).unwrap_or("-").into();
+        let figure = |(_, name): &(&str, &str)| match row.get(*name) {
+            value if name.ends_with("_usd") => dollars(value.and_then(Value::as_f64)),
+            value => count(value.and_then(Value::as_u64)),
+        };
+        table.add(dimensions.iter().map(text).chain(figures.iter().map(figure)));
+    }
+    if !dimensions.is_empty() {
+        let label = (0..dimensions.len()).map(|column| if column == 0 { "total".into() } else { String::new() });
+        table.add(label.chain([dollars(answer.total_cost_usd)]));
+    }
+    table
+}
+
+fn agent_table(answer: &Answer<AgentTypeRow>) -> Table {
+    let figures = ["runs", "cost", "cost a run", "median turns", "startup", "ratio", "failed"];
+    let mut table = Table::new(&["agent", "model"], &figures);
+    for row in &answer.rows {
+        table.add([
+            row.agent_name.clone(),
+            row.model.clone(),
+            count(Some(row.runs)),
+            dollars(row.cost_usd),
+            dollars(row.cost_per_run_usd),
+            count(row.median_turns),
+            percent(row.startup_share),
+            ratio(row.compression_ratio),
+            percent(row.failure_rate),
+        ]);
+    }
+    table
 }

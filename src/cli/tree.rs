@@ -1,14 +1,130 @@
 //! `spawnmeter tree`.
 
+use std::path::{Path, PathBuf};
+
 use clap::Args;
 
+use super::import::{PriceOptions, read_histories};
+use super::print::{self, plain};
+use super::sessions::PATH;
+use crate::claude_code::transcripts::Exporter;
+use crate::claude_code::{self, Intake};
+use crate::client::{Connection, WebOptions, path_segment};
+use crate::facts::{Commit, now};
+use crate::ledger::view::{Limits, Rollup};
+use crate::ledger::{Archive, ArchiveError, Ledger, StoredSession};
+use crate::otlp::{Encoding, Signal};
+use crate::reports::{MAX_PAGE, SessionPage};
 use crate::server::Error;
 
 #[derive(Args)]
-pub struct Tree {}
+pub struct Tree {
+    /// A session's id or its start; or, with no collector, a transcript, a folder, stream-json output or -
+    #[arg(value_name = "SESSION|PATH")]
+    what: PathBuf,
+    /// Print the session API's JSON, a line for each session
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    prices: PriceOptions,
+    #[command(flatten)]
+    web: WebOptions,
+}
 
 impl Tree {
     pub fn run(self) -> Result<(), Error> {
-        Err("not built yet".into())
+        let is_path = |text: &str| text == "-" || text.ends_with(".jsonl") || text.contains(std::path::is_separator);
+        match self.what.to_str().filter(|text| !is_path(text) && !self.what.exists()) {
+            Some(id) => {
+                let collector = self.web.connect()?;
+                let body = fetch(&collector, id).map_err(plain)?;
+                let rollup = collector.parse(&body)?;
+                Ok(print::out(&if self.json {
+                    String::from_utf8_lossy(&body).into()
+                } else {
+                    print::session(&rollup)
+                })?)
+            }
+            None => self.print_files(&self.what),
+        }
+    }
+
+    /// Takes the way of an import, through a ledger that stores nothing.
+    fn print_files(&self, path: &Path) -> Result<(), Error> {
+        let exporter = Exporter { prices: &self.prices.load()?, attributes: &[] };
+        let found = read_histories(&[path.into()])?;
+        let (intake, time, mut is_first) = (Intake::default(), now(), true);
+        for history in found.histories {
+            let (id, mut ledger) = (history.id.clone(), Ledger::default());
+            exporter.export(vec![history], |body, _| {
+                let export = claude_code::read(&intake, time, Signal::Logs, Encoding::Protobuf, body)?;
+                export.first_rejection.iter().for_each(|why| print::warn(format!("{id}: a record is left out: {why}")));
+                ledger.apply(&Commit { seq: ledger.seq() + 1, time, bytes: export.entries }, &mut NoArchive).map(drop)
+            })?;
+            for session in ledger.residents() {
+                let rollup: Rollup = session.rollup(time, &Limits::DEFAULT);
+                let gap = if std::mem::take(&mut is_first) { "" } else { "\n" };
+                print::out(&if self.json {
+                    serde_json::to_string(&rollup)?
+                } else {
+                    gap.to_owned() + &print::session(&rollup)
+                })?;
+            }
+        }
+        found.completeness.map_err(Error::from)
+    }
+}
+
+/// The session with this id, or the only one whose id starts with it.
+fn fetch(collector: &Connection, prefix: &str) -> Result<Vec<u8>, String> {
+    let session = |id: &str| collector.find(&format!("{PATH}/{}", path_segment(id)), &[]);
+    if let Some(body) = session(prefix)? {
+        return Ok(body);
+    }
+    // The search finds users' names too, so the ids can be on any page.
+    let (mut ids, mut offset) = (Vec::new(), Some(0));
+    while let Some(start) = offset.filter(|_| ids.len() < 2) {
+        let parameters = [("q", prefix), ("limit", &MAX_PAGE.to_string()), ("offset", &start.to_string())];
+        let page: SessionPage = collector.parse(&collector.get(PATH, &parameters)?)?;
+        ids.extend(page.sessions.into_iter().map(|row| row.session_id).filter(|id| id.starts_with(prefix)));
+        offset = page.next_offset;
+    }
+    let missing = || format!("there is no file {prefix}, and no session's id starts with that");
+    match &ids[..] {
+        [] => Err(missing()),
+        [id] => session(id)?.ok_or_else(missing),
+        [first, second, ..] => Err(format!("several sessions start with {prefix}, such as {first} and {second}")),
+    }
+}
+
+struct NoArchive;
+
+impl Archive for NoArchive {
+    fn checkpoint(&mut self) -> Result<Option<(u64, Vec<u8>)>, ArchiveError> {
+        Ok(None)
+    }
+
+    fn session(&mut self, _: &str) -> Result<Option<StoredSession>, ArchiveError> {
+        Ok(None)
+    }
+
+    fn active_sessions(&mut self) -> Result<Vec<String>, ArchiveError> {
+        Ok(Vec::new())
+    }
+
+    fn sessions_of_agent(&mut self, _: i64) -> Result<Vec<String>, ArchiveError> {
+        Ok(Vec::new())
+    }
+
+    fn sessions_of_installation(&mut self, _: i64, _: usize) -> Result<Vec<(u64, String)>, ArchiveError> {
+        Ok(Vec::new())
+    }
+
+    fn person(&mut self, _: &str) -> Result<Option<u64>, ArchiveError> {
+        Ok(None)
+    }
+
+    fn names(&mut self, _: &[u64]) -> Result<Vec<(u64, String)>, ArchiveError> {
+        Ok(Vec::new())
     }
 }

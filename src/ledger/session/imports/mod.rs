@@ -1,7 +1,10 @@
 //! Imports are a third ledger, used only where live data is absent. They are folded into a copy of the session
 //! that is made for reading, so no counter ever sees them.
 
+mod totals;
+
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
@@ -9,9 +12,10 @@ use super::fold::Fallback;
 use super::joins::Item;
 use super::{Owner, Session};
 use crate::facts::{Actor, Amounts, Claim, Ending, Id, ImportedItem, Measure, Millis, Request, Role, SECOND};
+use totals::Dated;
 
-/// A transcript and an event time the same ending within this of each other.
-const SAME_ENDING: Millis = 2 * SECOND;
+/// A transcript and an event time the same thing within this of each other.
+const SAME_MOMENT: Millis = 2 * SECOND;
 
 /// The live requests that no imported one has matched yet.
 #[derive(Default)]
@@ -67,34 +71,61 @@ impl Session {
         let mut view = self.clone();
         let mut imports: Vec<_> = std::mem::take(&mut view.imports).into_iter().collect();
         imports.sort_unstable_by_key(|(key, (at, _))| (*at, *key));
-        let (mut requests, mut endings) = (Vec::new(), Vec::new());
+        // A transcript can date a request a little after the expired event that it would have matched.
+        let horizon = self.head.remains.as_ref().filter(|_| self.has_live_spend()).map(|remains| remains.horizon);
+        imports.retain(|(_, (at, _))| horizon.is_none_or(|horizon| *at > horizon + SAME_MOMENT));
+        let (mut requests, mut totals, mut endings) = (Vec::new(), Vec::new(), Vec::new());
         for (_, (at, imported)) in imports {
             match imported.item {
+                ImportedItem::Request(total) if total.role == Role::Remainder => totals.push((at, total)),
                 ImportedItem::Request(request) => requests.push((at, request)),
                 ImportedItem::Ending(ending) => endings.push((at, ending)),
             }
         }
+        let remainders = self.share_out(&mut requests, totals);
         view.fill_in_requests(requests);
+        // Live data has the side requests that a remainder stands for.
+        for (at, remainder) in remainders.iter().filter(|_| !self.has_live_spend()) {
+            view.fold_request(*at, remainder);
+        }
         view.fill_in_endings(endings);
         view.derive(now);
         Cow::Owned(view)
     }
 
-    fn fill_in_requests(&mut self, imported: Vec<(Millis, Request)>) {
+    fn has_live_spend(&self) -> bool {
+        self.head.signals.events || self.head.signals.metrics
+    }
+
+    /// Brings the requests' costs to the client's totals, and returns what those hold besides.
+    fn share_out(&self, requests: &mut [Dated], totals: Vec<Dated>) -> Vec<Dated> {
+        let mut by_model = BTreeMap::<&str, (Vec<&mut Dated>, Vec<Dated>)>::new();
+        for (at, mut total) in totals {
+            let model = self.names.get(total.tag.model);
+            let expired = self.expired_shares().iter().filter(|share| share.model == model);
+            total.amounts -= expired.map(|share| share.spent.amounts).sum();
+            by_model.entry(model).or_default().1.push((at, total));
+        }
+        for request in requests {
+            if let Some((requests, _)) = by_model.get_mut(self.names.get(request.1.tag.model)) {
+                requests.push(request);
+            }
+        }
+        by_model.into_values().flat_map(|(mut requests, totals)| totals::share_out(&mut requests, totals)).collect()
+    }
+
+    fn fill_in_requests(&mut self, imported: Vec<Dated>) {
         let mut uses = HashMap::<Id, u32>::default();
         imported
             .iter()
             .filter_map(|(_, request)| request.link.request)
             .for_each(|id| *uses.entry(id).or_default() += 1);
-        let is_live = self.head.signals.events || self.head.signals.metrics;
         let (mut live, mut missing) = (Unmatched::of(self), Vec::new());
         // The spans have said all they can; what they left open is now the transcript's to say.
         self.joins = None;
         for (at, request) in imported {
             let id_is_unique = request.link.request.and_then(|id| uses.get(&id)) == Some(&1);
-            if request.role == Role::Remainder {
-                missing.extend((!is_live).then_some((at, request)));
-            } else if let Some(index) = live.take(&request, id_is_unique) {
+            if let Some(index) = live.take(&request, id_is_unique) {
                 self.explain(index, &request);
             } else {
                 missing.push((at, request));
@@ -134,25 +165,20 @@ impl Session {
     }
 
     /// Where live metrics cover the imported requests, the metrics' cost stands, and the estimates only divide it.
-    fn defer_to_metrics(&self, missing: &mut [(Millis, Request)]) {
+    fn defer_to_metrics(&self, missing: &mut [Dated]) {
         let (metered, imported) =
             (self.head.spend.excess(), missing.iter().map(|(_, request)| request.amounts).sum::<Amounts>());
         let is_covered = metered.cost() > 0 && metered.prompt() >= imported.prompt();
         if !is_covered || (metered.prompt() > imported.prompt() && imported.cost() <= metered.cost()) {
             return;
         }
-        let (mut left, mut weight) = (metered.cost(), imported.cost());
-        for (_, request) in missing.iter_mut().filter(|(_, request)| request.amounts.cost() > 0) {
-            let estimate = request.amounts.cost();
-            let share = (u128::from(left) * u128::from(estimate) / u128::from(weight.max(estimate))) as u64;
-            (request.amounts[Measure::Cost], left, weight) = (share, left - share, weight.saturating_sub(estimate));
-        }
+        let mut requests: Vec<_> = missing.iter_mut().map(|(_, request)| request).collect();
+        totals::divide(metered.cost(), &mut requests, |request| request.amounts.cost());
     }
 
     fn fill_in_endings(&mut self, imported: Vec<(Millis, Ending)>) {
         let nameless = (0..).zip(&self.endings).filter(|(_, end)| end.owner == Owner::Unknown);
-        let mut nameless: std::collections::BTreeSet<(Millis, u32)> =
-            nameless.map(|(index, end)| (end.at, index)).collect();
+        let mut nameless: BTreeSet<(Millis, u32)> = nameless.map(|(index, end)| (end.at, index)).collect();
         for (at, ending) in imported {
             let Some(agent) = self.fill_in_agent(ending.actor).filter(|&agent| self.tree[agent].endings.is_empty())
             else {
@@ -160,7 +186,7 @@ impl Session {
             };
             // The transcript's clock can be a little ahead of the event that the same answer led to.
             let at = self.life(&self.tree[agent]).map_or(at, |life| at.max(life.last_turn.unwrap_or(at)));
-            let near = nameless.range((at, 0)..=(at + SAME_ENDING, u32::MAX));
+            let near = nameless.range((at, 0)..=(at + SAME_MOMENT, u32::MAX));
             match near.take(64).find(|(_, index)| self.endings[*index as usize].fact.outcome == ending.outcome).copied()
             {
                 Some(live) => {
