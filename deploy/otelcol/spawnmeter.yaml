@@ -23,7 +23,8 @@ processors:
         - IsMatch(name, "^claude_code[.]")
 
 exporters:
-  otlphttp/spawnmeter:
+  # Before otelcol 0.144, this exporter is called otlphttp.
+  otlp_http/spawnmeter:
     endpoint: https://spawnmeter.example.com:4318
     headers:
       Authorization: Bearer ${env:SPAWNMETER_INGEST_TOKEN}
@@ -37,12 +38,12 @@ service:
     metrics/spawnmeter:
       receivers: [otlp]
       processors: [batch/spawnmeter]
-      exporters: [otlphttp/spawnmeter]
+      exporters: [otlp_http/spawnmeter]
     logs/spawnmeter:
       receivers: [otlp]
       processors: [batch/spawnmeter]
-      exporters: [otlphttp/spawnmeter]
+      exporters: [otlp_http/spawnmeter]
     traces/spawnmeter:
       receivers: [otlp]
       processors: [batch/spawnmeter]
-      exporters: [otlphttp/spawnmeter]
+      exporters: [otlp_http/spawnmeter]

@@ -82,5 +82,5 @@ groups:
             About {{ printf "%.0f" $value }} subagents of team {{ or $labels.team_id "unknown" }} have died on API errors
             in 15 minutes, over a quarter of those that ended.
           link: >-
-            {{ or $externalLabels.spawnmeter_url "http://localhost:9417" }}/agents
+            {{ or $externalLabels.spawnmeter_url "http://localhost:9417" }}/
           runbook: docs/runbook.md#claudecodesubagentsdying

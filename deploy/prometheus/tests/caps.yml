@@ -134,5 +134,5 @@ tests:
           - exp_labels: { severity: ticket, job: spawnmeter, team_id: core }
             exp_annotations:
               summary: "About 30 subagents of team core have died on API errors in 15 minutes, over a quarter of those that ended."
-              link: http://localhost:9417/agents
+              link: http://localhost:9417/
               runbook: docs/runbook.md#claudecodesubagentsdying

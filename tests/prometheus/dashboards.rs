@@ -1,0 +1,87 @@
+//! The dashboards' queries, as Grafana would send them.
+
+use serde_json::{Value, json};
+use spawnmeter::otlp::Signal;
+
+use crate::files;
+use crate::stack::Stack;
+use crate::support::{Export, Recording, request};
+
+const FOLDER: &str = "deploy/grafana/dashboards";
+
+fn dashboards() -> Vec<Value> {
+    files::list(FOLDER).into_iter().map(|file| serde_json::from_str(&files::read(file)).unwrap()).collect()
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// Each panel's queries, and for each variable a query that has data if it has values.
+fn queries(dashboard: &Value) -> Vec<String> {
+    let targets = items(&dashboard["panels"]).flat_map(|panel| items(&panel["targets"]));
+    let variables = items(&dashboard["templating"]["list"]).filter_map(|variable| {
+        let (selector, label) = variable["query"].as_str()?.strip_prefix("label_values(")?.split_once("}, ")?;
+        Some(format!("{selector}, {}!=\"\"}}", label.trim_end_matches(')')))
+    });
+    targets.map(|target| target["expr"].as_str().unwrap().to_owned()).chain(variables).collect()
+}
+
+#[test]
+#[ignore = "needs prometheus and prometheus-alertmanager"]
+fn every_query_returns_data() {
+    let stack = Stack::start();
+    Recording::all().iter().for_each(|recording| stack.collector.send(&recording.exports));
+    // The recorded workflow has no team.
+    let in_workflow = json!({ "team.id": "platform", "agent_id": "a1", "workflow.run_id": "w1" });
+    stack.collector.send([&request(0.0, 0.5, in_workflow)]);
+    let broken = Export { signal: Signal::Logs, body: b"{".into(), is_json: true };
+    assert_eq!(stack.collector.post(&broken, &[]).unwrap().status, 400);
+
+    let queries: Vec<_> = dashboards().iter().flat_map(queries).collect();
+    for (team, model) in [(".*", ".*"), ("platform", "claude-(opus|sonnet).*")] {
+        let values = [
+            ("$job", "spawnmeter"),
+            ("$team", team),
+            ("$model", model),
+            ("$__range", "1h"),
+            ("$__rate_interval", "4m"),
+        ];
+        for query in &queries {
+            stack.wait_for(&values.iter().fold(query.clone(), |query, (name, value)| query.replace(name, value)));
+        }
+    }
+    println!("{} queries return data", queries.len());
+
+    // A fallback to zero, or a rule, would hide a misspelt name.
+    let text = files::read_all(FOLDER) + &files::read_all("deploy/prometheus/rules");
+    let mut unseen = files::metrics_named(&text);
+    unseen.retain(|name| stack.query(name).is_empty());
+    // This one is born only when a session has been idle for 15 minutes.
+    assert_eq!(unseen, ["spawnmeter_ledger_disagreement_usd_total"].into());
+}
+
+#[test]
+fn panels_fill_the_grid_without_overlapping() {
+    for dashboard in dashboards() {
+        let mut rows: Vec<[u8; 24]> = Vec::new();
+        for panel in items(&dashboard["panels"]) {
+            let [x, y, w, h] = ["x", "y", "w", "h"].map(|name| panel["gridPos"][name].as_u64().unwrap() as usize);
+            rows.resize(rows.len().max(y + h), [0; 24]);
+            rows[y..y + h].iter_mut().flat_map(|row| &mut row[x..x + w]).for_each(|panels| *panels += 1);
+        }
+        assert_eq!(rows.iter().position(|row| *row != [1; 24]), None, "{}", dashboard["title"]);
+    }
+}
+
+#[test]
+fn a_dashboard_defines_the_variables_that_it_uses_and_no_other() {
+    for dashboard in dashboards() {
+        let panels = dashboard["panels"].to_string();
+        for name in ["datasource", "job", "team", "model", "collector"] {
+            let is_used = panels.contains(&format!("${name}")) || panels.contains(&format!("${{{name}"));
+            let is_defined = items(&dashboard["templating"]["list"]).any(|variable| variable["name"] == name);
+            assert_eq!(is_used, is_defined, "{name} in {}", dashboard["title"]);
+        }
+    }
+}
