@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::Label;
 use crate::facts::NANOS_PER_USD;
-use crate::otlp::{Attribute, Value};
+use crate::otlp::{Attribute, MAX_ATTRIBUTES, Value};
 
 pub const MAX_TEXT_BYTES: usize = 1024;
 
@@ -84,10 +85,12 @@ pub enum Reason {
     TooLarge,
     WrongType,
     TooLong,
+    TooMany,
 }
 
 impl Reason {
-    pub const ALL: [Self; 5] = [Self::NotANumber, Self::Negative, Self::TooLarge, Self::WrongType, Self::TooLong];
+    pub const ALL: [Self; 6] =
+        [Self::NotANumber, Self::Negative, Self::TooLarge, Self::WrongType, Self::TooLong, Self::TooMany];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -96,6 +99,7 @@ impl Reason {
             Self::TooLarge => "too_large",
             Self::WrongType => "wrong_type",
             Self::TooLong => "too_long",
+            Self::TooMany => "too_many_attributes",
         }
     }
 
@@ -119,52 +123,102 @@ impl std::fmt::Display for Rejection {
             Reason::TooLarge => "is too large to be real",
             Reason::WrongType => "is missing or has the wrong type",
             Reason::TooLong => return write!(formatter, "{} is longer than {MAX_TEXT_BYTES} bytes", self.field),
+            Reason::TooMany => return write!(formatter, "{} has more than {MAX_ATTRIBUTES} attributes", self.field),
         };
         write!(formatter, "{} {fault}", self.field)
     }
 }
 
-/// Where each known key is in a list of attributes, counted from 1.
-#[derive(Clone, Copy)]
-pub struct Index([u32; Key::ALL.len()]);
+impl Key {
+    /// Whether it describes the sender rather than the record. These come first in the list.
+    pub fn is_of_sender(self) -> bool {
+        self as usize <= Self::ServiceVersion as usize
+    }
+}
 
-impl Index {
-    pub fn of(attributes: &[Attribute]) -> Self {
-        let mut places = [0; Key::ALL.len()];
-        for (attribute, place) in attributes.iter().zip(1..) {
-            if let Some(key) = Key::find(attribute.key) {
-                places[key as usize] = place;
+/// Where each known key is in a list, counted from 1.
+type Places = [u16; Key::ALL.len()];
+
+/// What a resource says, decoded once however many records it has.
+pub struct Resource {
+    places: Places,
+    values: Vec<Value<'static>>,
+    /// One for each of the operator's labels.
+    labels: Vec<Value<'static>>,
+}
+
+impl Resource {
+    pub fn new(attributes: &[Attribute], labels: &[Label]) -> Self {
+        let owned = |value| match value {
+            // One byte more than may be kept is enough to reject it.
+            Value::Text(text) => Value::Text(text[..text.len().min(MAX_TEXT_BYTES + 1)].to_vec().into()),
+            Value::Empty => Value::Empty,
+            Value::Bool(flag) => Value::Bool(flag),
+            Value::Int(number) => Value::Int(number),
+            Value::Double(number) => Value::Double(number),
+            Value::Other => Value::Other,
+        };
+        let (mut places, mut values) = ([0; Key::ALL.len()], Vec::with_capacity(8));
+        for (key, attribute) in attributes.iter().filter_map(|attribute| Some((Key::find(attribute.key)?, attribute))) {
+            let value = attribute.value();
+            if is_present(&value) {
+                values.push(owned(value));
+                places[key as usize] = values.len() as u16;
             }
         }
-        Self(places)
+        Self { places, values, labels: labels.iter().map(|label| owned(named(attributes, label))).collect() }
+    }
+}
+
+fn named<'a>(attributes: &[Attribute<'a>], label: &Label) -> Value<'a> {
+    attributes.iter().rfind(|found| found.key == label.attribute.as_bytes()).map_or(Value::Empty, Attribute::value)
+}
+
+fn borrowed<'a>(value: Option<&'a Value<'static>>) -> Value<'a> {
+    match value {
+        Some(Value::Text(text)) => Value::Text(Cow::Borrowed(text)),
+        other => other.cloned().unwrap_or(Value::Empty),
     }
 }
 
 /// The attributes of a record, and behind them those of its resource.
-pub struct Attributes<'r, 'a> {
-    pub own: &'r [Attribute<'a>],
-    own_index: Index,
-    resource: &'r [Attribute<'a>],
-    resource_index: &'r Index,
+pub struct Attributes<'a> {
+    pub own: &'a [Attribute<'a>],
+    places: Places,
+    resource: &'a Resource,
 }
 
-impl<'r, 'a> Attributes<'r, 'a> {
-    pub fn new(own: &'r [Attribute<'a>], resource: &'r [Attribute<'a>], resource_index: &'r Index) -> Self {
-        Self { own, own_index: Index::of(own), resource, resource_index }
+impl<'a> Attributes<'a> {
+    /// `sender` is filled with those that describe the sender, as they were sent: a cheap way to see a change of sender.
+    pub fn new(own: &'a [Attribute<'a>], resource: &'a Resource, labels: &[Label], sender: &mut Vec<u8>) -> Self {
+        let mut places = [0; Key::ALL.len()];
+        sender.clear();
+        for (place, attribute) in (1..).zip(own) {
+            let key = Key::find(attribute.key);
+            if let Some(key) = key {
+                places[key as usize] = place;
+            }
+            let label = || labels.iter().position(|label| attribute.key == label.attribute.as_bytes());
+            if let Some(which) =
+                key.filter(|key| key.is_of_sender()).map(|key| key as usize).or_else(|| Some(Key::ALL.len() + label()?))
+            {
+                sender.extend_from_slice(&((which as u64) << 32 | attribute.encoded().len() as u64).to_le_bytes());
+                sender.extend_from_slice(attribute.encoded());
+            }
+        }
+        Self { own, places, resource }
     }
 
     #[inline]
     pub fn value(&self, key: Key) -> Value<'a> {
-        let at = |list: &[Attribute<'a>], index: &Index| {
-            list.get((index.0[key as usize] as usize).wrapping_sub(1)).map(Attribute::value).filter(is_present)
-        };
-        at(self.own, &self.own_index).or_else(|| at(self.resource, self.resource_index)).unwrap_or(Value::Empty)
+        let place = |places: &Places| usize::from(places[key as usize]).wrapping_sub(1);
+        let own = self.own.get(place(&self.places)).map(Attribute::value).filter(is_present);
+        own.unwrap_or_else(|| borrowed(self.resource.values.get(place(&self.resource.places))))
     }
 
-    /// An attribute that the operator named.
-    pub fn named(&self, name: &str) -> Value<'a> {
-        let all = self.own.iter().chain(self.resource);
-        all.filter(|found| found.key == name.as_bytes()).map(Attribute::value).find(is_present).unwrap_or(Value::Empty)
+    /// The value of the operator's label at `place` in their list.
+    pub fn label(&self, place: usize, label: &Label) -> Value<'a> {
+        Some(named(self.own, label)).filter(is_present).unwrap_or_else(|| borrowed(self.resource.labels.get(place)))
     }
 
     pub fn is(&self, key: Key, text: &str) -> bool {

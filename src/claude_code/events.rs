@@ -60,8 +60,8 @@ pub fn is_agent_tool(name: &[u8]) -> bool {
 }
 
 /// One record on its way to becoming a fact.
-pub struct Record<'r, 'a> {
-    pub attributes: &'r Attributes<'r, 'a>,
+pub struct Record<'r> {
+    pub attributes: &'r Attributes<'r>,
     pub names: &'r mut Names,
     /// The operator's labels, packed.
     pub labels: &'r str,
@@ -69,12 +69,12 @@ pub struct Record<'r, 'a> {
     pub day: Day,
 }
 
-impl<'a> Record<'_, 'a> {
+impl<'a> Record<'a> {
     /// The fact of an event, or `None` for one that tells us nothing.
     pub fn event(&mut self, kind: EventKind, span: Option<Id>) -> Result<Option<Kind>, Rejection> {
         let attributes = self.attributes;
         Ok(Some(match kind {
-            EventKind::Request => Kind::Request(self.request(span)?),
+            EventKind::Request => Kind::Request(self.request(span, 1.0)?),
             EventKind::Completion => Kind::Ending(self.completion(span)?),
             EventKind::Error => {
                 let actor = self.actor()?;
@@ -96,12 +96,14 @@ impl<'a> Record<'_, 'a> {
                 _ => CallStep::Returned,
             })?),
             EventKind::ImportedRequest => {
-                let mut request = Request { names_agents: true, ..self.request(None)? };
+                let is_total = attributes.flag(Key::ImportRemainder)? == Some(true);
+                let mut request =
+                    Request { names_agents: true, ..self.request(None, if is_total { 100.0 } else { 1.0 })? };
                 request.output_known = attributes.count(Key::OutputTokens, f64::MAX)?.is_some();
                 if request.costing == Costing::Reported && attributes.flag(Key::ImportEstimated)? == Some(true) {
                     request.costing = Costing::Estimated;
                 }
-                if attributes.flag(Key::ImportRemainder)? == Some(true) {
+                if is_total {
                     request.role = Role::Remainder;
                 }
                 self.imported(ImportedItem::Request(request))?
@@ -138,13 +140,14 @@ impl<'a> Record<'_, 'a> {
         Ok(Kind::Span(Span { actor: self.actor()?, link, duration }))
     }
 
-    fn request(&mut self, span: Option<Id>) -> Result<Request, Rejection> {
+    /// `stands_for` is how many requests' worth it may hold.
+    fn request(&mut self, span: Option<Id>, stands_for: f64) -> Result<Request, Rejection> {
         let attributes = self.attributes;
-        let cost = attributes.nanodollars(Key::CostUsd, MAX_REQUEST_USD)?;
+        let cost = attributes.nanodollars(Key::CostUsd, MAX_REQUEST_USD * stands_for)?;
         let mut amounts = Amounts::of(Measure::Cost, cost.unwrap_or(0));
         let keys = [Key::InputTokens, Key::OutputTokens, Key::CacheReadTokens, Key::CacheCreationTokens];
         for (measure, key) in Measure::TOKENS.into_iter().zip(keys) {
-            amounts[measure] = attributes.count(key, MAX_REQUEST_TOKENS)?.unwrap_or(0);
+            amounts[measure] = attributes.count(key, MAX_REQUEST_TOKENS * stands_for)?.unwrap_or(0);
         }
         let actor = self.actor()?;
         let (tag, role) = self.sourced_tag(actor)?;

@@ -8,6 +8,7 @@ mod events;
 mod intake;
 mod points;
 mod reader;
+mod sender;
 pub mod settings;
 pub mod transcripts;
 pub mod vocabulary;

@@ -37,7 +37,7 @@ impl Metric {
     }
 }
 
-impl Record<'_, '_> {
+impl Record<'_> {
     /// The key and the fact of a point, or `None` for a token type that we do not know.
     pub fn point(&mut self, metric: Metric, point: &otlp::Point) -> Result<Option<(Option<Id>, Kind)>, Rejection> {
         if point.temporality == Temporality::Unknown {
@@ -92,14 +92,15 @@ impl Record<'_, '_> {
 /// A hash of all attributes that depends neither on their order nor on the encoding.
 fn fingerprint(attributes: &[Attribute]) -> u64 {
     let hash = |attribute: &Attribute| {
-        let value = match attribute.value() {
-            Value::Text(text) => Id::seeded(0, &text).bits(),
+        let key = Id::seeded(0, attribute.key).bits();
+        let number = match attribute.value() {
+            Value::Text(text) => return Id::seeded(key, &text).bits(),
             Value::Int(number) => (number as f64).to_bits(),
             Value::Double(number) => number.to_bits(),
             Value::Bool(flag) => 1 + u64::from(flag),
             Value::Empty | Value::Other => 0,
         };
-        Id::of_parts([Id::seeded(0, attribute.key).bits(), value]).bits()
+        Id::of_parts([key, number]).bits()
     };
     attributes.iter().map(hash).fold(0, u64::wrapping_add)
 }

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::attributes::{self, Attributes, Index, Key, Reason, Rejection};
+use super::Intake;
+use super::attributes::{Attributes, Key, Reason, Rejection, Resource};
 use super::events::{EventKind, REQUEST_SPAN, Record, is_agent_tool};
 use super::points::Metric;
-use super::vocabulary::Version;
-use super::{Directory, Intake};
-use crate::facts::{Batch, Entry, Fact, Id, Kind, Millis, Names, Profile, UNKNOWN, labels};
-use crate::otlp::{self, Attribute, DecodeError, Encoding, Signal, Sink, Value};
+use super::sender::Sender;
+use crate::facts::{Batch, Entry, Fact, Id, Kind, Millis, Names};
+use crate::otlp::{self, Attribute, DecodeError, Encoding, MAX_ATTRIBUTES, Signal, Sink, Value};
 
 /// What an export comes to.
 #[derive(Debug, Default)]
@@ -35,8 +35,9 @@ pub fn read(
         intake,
         now,
         signal,
-        resource: Index::of(&[]),
+        resource: None,
         sender: None,
+        described_as: Default::default(),
         names: Names::default(),
         facts: Vec::new(),
         export: Export::default(),
@@ -52,103 +53,15 @@ pub fn read(
 /// Real exports shrink tenfold, but tiny records that each change the sender could grow a hundredfold.
 const MAX_ENTRY_BYTES: usize = 32 << 20;
 
-/// Best first.
-const USER_KEYS: [Key; 4] = [Key::UserEmail, Key::EndUserId, Key::AccountUuid, Key::UserId];
-/// With those of the user and the labels, the attributes that a [`Sender`] is made from.
-const SENDER_KEYS: [Key; 9] = [
-    Key::SessionId,
-    Key::HostName,
-    Key::Organization,
-    Key::Entrypoint,
-    Key::Repository,
-    Key::Provider,
-    Key::AppVersion,
-    Key::ServiceName,
-    Key::ServiceVersion,
-];
-
-struct Sender {
-    fingerprint: u64,
-    session: String,
-    installation: Id,
-    profile: Profile<String>,
-    user_rank: u8,
-    names_agents: bool,
-}
-
-impl Sender {
-    /// Tells a change of sender without copying any text.
-    fn fingerprint(intake: &Intake, attributes: &Attributes) -> u64 {
-        let known = USER_KEYS.iter().chain(&SENDER_KEYS).map(|&key| attributes.value(key));
-        let values = known.chain(intake.labels.iter().map(|label| attributes.named(&label.attribute)));
-        values.fold(intake.seed, |hash, value| match value {
-            Value::Empty => hash.rotate_left(7) ^ 1,
-            Value::Text(text) => Id::seeded(hash, &text).bits(),
-            other => Id::seeded(hash, format!("{other:?}").as_bytes()).bits(),
-        })
-    }
-
-    fn read(intake: &Intake, attributes: &Attributes, fingerprint: u64) -> Result<Self, Rejection> {
-        // An array where a description belongs is no reason to lose the spend.
-        let describe = |value, field| match attributes::text(value) {
-            Err(Reason::WrongType) => Ok(Cow::Borrowed("")),
-            text => text.map_err(|reason| reason.at(field)),
-        };
-        let text = |key: Key| describe(attributes.value(key), key.name());
-        let person = |name: &str| if name.is_empty() { String::new() } else { intake.stored_name(name) };
-
-        let users = USER_KEYS.into_iter().map(text).collect::<Result<Vec<_>, _>>()?;
-        let best = users.iter().position(|name| !name.is_empty()).unwrap_or(users.len());
-        let user = users.get(best).map_or_else(String::new, |name| person(name));
-        // `user.id` names the installation; without it, the nearest thing to it does.
-        let installation = users.iter().rfind(|name| !name.is_empty()).map_or("", |name| name);
-
-        // Only the command-line client's `service.version` is the version that caps follow.
-        let mut version = text(Key::AppVersion)?;
-        if version.is_empty() && !attributes.is(Key::ServiceName, "claude-code-desktop") {
-            version = text(Key::ServiceVersion)?;
-        }
-
-        let mut packed = String::new();
-        for label in &intake.labels {
-            let own = describe(attributes.named(&label.attribute), "a label")?;
-            let directory = intake.directory.read();
-            let value = match directory.as_ref().filter(|_| label.name == labels::TEAM) {
-                Some(directory) => {
-                    directory.team(&user).unwrap_or(if own.is_empty() { Directory::UNASSIGNED } else { &own })
-                }
-                None if own.is_empty() => UNKNOWN,
-                None => &own,
-            };
-            labels::pack(&mut packed, &label.name, value);
-        }
-
-        Ok(Self {
-            fingerprint,
-            session: attributes.text(Key::SessionId)?.into(),
-            installation: Id::seeded(intake.seed, installation.as_bytes()),
-            user_rank: (users.len() - best) as u8,
-            names_agents: Version::or_newest(&version) >= Version::NAMES_AGENTS,
-            profile: Profile {
-                user,
-                host: person(&text(Key::HostName)?),
-                version: version.into(),
-                entrypoint: text(Key::Entrypoint)?.into(),
-                repository: text(Key::Repository)?.into(),
-                provider: text(Key::Provider)?.into(),
-                organization: text(Key::Organization)?.into(),
-                labels: packed,
-            },
-        })
-    }
-}
-
 struct Reader<'i> {
     intake: &'i Intake,
     now: Millis,
     signal: Signal,
-    resource: Index,
-    sender: Option<Sender>,
+    /// Decoded at its first wanted record.
+    resource: Option<Resource>,
+    sender: Option<Result<Sender, Rejection>>,
+    /// The bytes that the sender was read from, and room for the next record's.
+    described_as: [Vec<u8>; 2],
     names: Names,
     facts: Vec<Fact>,
     export: Export,
@@ -165,11 +78,19 @@ impl Reader<'_> {
         time: u64,
         read: impl FnOnce(&mut Record) -> Reading,
     ) {
-        let resource_index = self.resource;
-        let attributes = Attributes::new(own, resource, &resource_index);
+        if own.len().max(resource.len()) > MAX_ATTRIBUTES {
+            return self.reject(Reason::TooMany.at("it, or its resource,"));
+        }
+        let resource = self.resource.take().unwrap_or_else(|| Resource::new(resource, &self.intake.labels));
+        self.described_as[1].reserve(256);
+        let attributes = Attributes::new(own, &resource, &self.intake.labels, &mut self.described_as[1]);
+        if self.described_as[0] != self.described_as[1] {
+            self.described_as.swap(0, 1);
+            self.flush();
+        }
         let at = if time == 0 { self.now } else { (time / 1_000_000) as Millis };
-        let reading = self.meet_sender(&attributes).and_then(|()| {
-            let Some(sender) = &self.sender else { return Ok(None) };
+        let sender = self.sender.get_or_insert_with(|| Sender::read(self.intake, &attributes));
+        let reading = sender.as_ref().map_err(|rejection| *rejection).and_then(|sender| {
             read(&mut Record {
                 attributes: &attributes,
                 names: &mut self.names,
@@ -178,21 +99,15 @@ impl Reader<'_> {
                 day: self.intake.calendar.day(at.min(self.now)),
             })
         });
+        self.resource = Some(resource);
         match reading {
-            Ok(Some((key, kind))) => self.facts.push(Fact { key, at, kind }),
+            Ok(Some((key, kind))) => {
+                self.facts.reserve(if self.facts.is_empty() { 16 } else { 1 });
+                self.facts.push(Fact { key, at, kind });
+            }
             Ok(None) => self.export.ignored += 1,
             Err(rejection) => self.reject(rejection),
         }
-    }
-
-    fn meet_sender(&mut self, attributes: &Attributes) -> Result<(), Rejection> {
-        let fingerprint = Sender::fingerprint(self.intake, attributes);
-        if self.sender.as_ref().is_none_or(|sender| sender.fingerprint != fingerprint) {
-            let sender = Sender::read(self.intake, attributes, fingerprint)?;
-            self.flush();
-            self.sender = Some(sender);
-        }
-        Ok(())
     }
 
     fn reject(&mut self, rejection: Rejection) {
@@ -200,8 +115,9 @@ impl Reader<'_> {
         self.export.first_rejection.get_or_insert(rejection);
     }
 
+    /// Ends the current sender's batch.
     fn flush(&mut self) {
-        if let Some(sender) = self.sender.as_ref().filter(|_| !self.facts.is_empty()) {
+        if let Some(Ok(sender)) = self.sender.take().filter(|_| !self.facts.is_empty()) {
             self.export.accepted += self.facts.len() as u64;
             self.export.client_version = sender.profile.version.as_str().into();
             self.export.entries.reserve(256 + 64 * self.facts.len());
@@ -243,8 +159,9 @@ impl Sink for Reader<'_> {
         self.export.ignored += records;
     }
 
-    fn resource(&mut self, attributes: &[Attribute]) {
-        self.resource = Index::of(attributes);
+    fn resource(&mut self, _: &[Attribute]) {
+        self.flush();
+        self.resource = None;
     }
 
     fn point(&mut self, resource: &[Attribute], point: &otlp::Point) {

@@ -32,15 +32,20 @@ impl Version {
 }
 
 /// A model's name without `[1m]`, a date, or a provider's wrapping.
-pub fn model(name: &str) -> &str {
-    let mut name = name.split_once('[').map_or(name, |(bare, _)| bare);
-    if let Some(start) = name.rfind("claude-") {
-        name = &name[start..];
-        name = name.split_once(['@', ':']).map_or(name, |(bare, _)| bare);
-        let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        name = name.rsplit_once("-v").filter(|(_, revision)| digits(revision)).map_or(name, |(bare, _)| bare);
-        name = name.rsplit_once('-').filter(|(_, date)| date.len() == 8 && digits(date)).map_or(name, |(bare, _)| bare);
-    }
+pub fn model<'a>(name: &'a str) -> &'a str {
+    // Bytes are searched directly: this runs for every point, and names are too short for anything cleverer.
+    let before = |name: &'a str, stops: &[u8]| {
+        name.bytes().position(|byte| stops.contains(&byte)).map_or(name, |end| &name[..end])
+    };
+    let without_number = |name: &'a str, mark: &str, digits: std::ops::RangeInclusive<usize>| {
+        let bare = name.trim_end_matches(|found: char| found.is_ascii_digit());
+        bare.strip_suffix(mark).filter(|_| digits.contains(&(name.len() - bare.len()))).unwrap_or(name)
+    };
+    let start = if name.starts_with("claude-") { Some(0) } else { name.rfind("claude-") };
+    let name = match start {
+        Some(start) => without_number(without_number(before(&name[start..], b"[@:"), "-v", 1..=2), "-", 8..=8),
+        None => before(name, b"["),
+    };
     if name.is_empty() { UNKNOWN } else { name }
 }
 

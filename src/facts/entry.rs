@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fact, Id, Millis};
+use super::{Fact, Id, Millis, codec};
 
 /// Entries that were synced together, with their place in the journal and their arrival time.
 #[derive(Clone, Debug)]
@@ -47,13 +47,11 @@ pub enum Entry<'a> {
 
 impl Entry<'_> {
     pub fn encode_into(&self, bytes: &mut Vec<u8>) {
-        postcard::to_io(self, bytes).expect("writing plain data to a Vec cannot fail");
+        codec::append(bytes, self);
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        self.encode_into(&mut bytes);
-        bytes
+        codec::encode(self)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod amounts;
 mod calendar;
+pub mod codec;
 mod entry;
 pub mod labels;
 mod names;
@@ -79,7 +80,7 @@ pub enum Role {
     Agent,
     Search,
     Auxiliary,
-    /// Not a request: what an imported total holds beyond the requests in its transcript.
+    /// Not a request: the client's own total for a model, of which only what no request explains counts.
     Remainder,
 }
 

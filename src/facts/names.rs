@@ -28,7 +28,10 @@ pub struct Names(IndexSet<CompactString, foldhash::fast::RandomState>);
 
 impl Names {
     pub fn intern(&mut self, text: &str) -> Name {
-        self.find(text).unwrap_or_else(|| Name(self.0.insert_full(text.into()).0 as u32 + 1))
+        self.find(text).unwrap_or_else(|| {
+            self.0.reserve(if self.0.is_empty() { 14 } else { 1 });
+            Name(self.0.insert_full(text.into()).0 as u32 + 1)
+        })
     }
 
     pub fn find(&self, text: &str) -> Option<Name> {
@@ -46,8 +49,10 @@ impl Names {
         self.0.iter().map(CompactString::as_str)
     }
 
+    /// Clearing takes as long as the table once was large, so a large one is given up instead.
     pub fn clear(&mut self) {
         self.0.clear();
+        self.0.shrink_to(64);
     }
 }
 

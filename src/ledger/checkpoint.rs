@@ -6,11 +6,11 @@ use super::sharing::Meeting;
 use super::totals::Totals;
 use super::view::Summary;
 use super::{Ledger, Session, SessionId};
-use crate::facts::{MINUTE, Millis};
+use crate::facts::{MINUTE, Millis, codec};
 
 /// Either of these since the last checkpoint brings on the next. They bound the time that recovery takes.
 const INTERVAL: Millis = MINUTE;
-const JOURNAL_BYTES: usize = 16 << 20;
+const JOURNAL_BYTES: usize = 8 << 20;
 /// An idle cumulative client repeats itself every minute; its session stays in memory rather than be read each time.
 const KEEP_WARM: Millis = 3 * MINUTE;
 
@@ -93,7 +93,7 @@ impl Ledger {
             seq: self.seq,
             previous: last.seq,
             journal_bytes: last.bytes,
-            state: postcard::to_stdvec(&self.state).expect("writing plain data to a Vec cannot fail"),
+            state: codec::encode(&self.state),
             sessions,
             people: self.people.added_after(last.seq),
             forgotten: self.people.forgotten_after(last.seq),

@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::facts::Day;
+use crate::facts::{Day, codec};
 
 /// The numbers are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -88,7 +88,7 @@ impl Row {
     pub fn encode(&self) -> Vec<u8> {
         let mut total = Sums::default();
         let cells: Vec<_> = self.cells().inspect(|(_, sums)| total.add(sums)).collect();
-        postcard::to_stdvec(&(total, cells)).expect("writing plain data to a Vec cannot fail")
+        codec::encode(&(total, cells))
     }
 
     pub fn decode_total(bytes: &[u8]) -> postcard::Result<Sums> {

@@ -158,8 +158,8 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
 }
 
 pub fn decode(signal: Signal, body: &[u8], sink: &mut impl Sink) -> Result<(), DecodeError> {
-    if memchr::memchr_iter(b'{', body).count() > MAX_OBJECTS {
-        return Err(DecodeError::TooLarge("the request has more than a million JSON objects"));
+    if body.len() > MAX_OBJECTS && memchr::memchr2_iter(b'{', b'[', body).count() > MAX_OBJECTS {
+        return Err(DecodeError::TooLarge("the request has more than a million JSON objects and arrays"));
     }
     let text = str::from_utf8(body).map_err(|error| DecodeError::Json(error.to_string()))?;
     if !text.trim_start().starts_with('{') {
@@ -280,6 +280,11 @@ fn attributes<'a>(pairs: &'a List<Pair<'a>>) -> Vec<Attribute<'a>> {
 
 pub(super) fn any_value(raw: Lazy<'_>) -> Value<'_> {
     let Some(raw) = raw else { return Value::Empty };
+    // The commonest value by far, as every exporter writes it, needs no second parse.
+    let text = raw.get().strip_prefix(r#"{"stringValue":""#).and_then(|rest| rest.strip_suffix(r#""}"#));
+    if let Some(text) = text.filter(|text| memchr::memchr2(b'"', b'\\', text.as_bytes()).is_none()) {
+        return Value::Text(Cow::Borrowed(text.as_bytes()));
+    }
     match serde_json::from_str(raw.get()) {
         Ok(AnyValue { string_value: Some(text), .. }) => Value::Text(text.0),
         Ok(AnyValue { bool_value: Some(flag), .. }) => Value::Bool(flag),

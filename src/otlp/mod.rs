@@ -10,7 +10,7 @@ mod response;
 mod wire;
 
 pub use receiver::{Body, Consumer, Limits, Receiver};
-pub use record::{Attribute, Event, Point, Sink, Span, Temporality, Value};
+pub use record::{Attribute, Event, MAX_ATTRIBUTES, Point, Sink, Span, Temporality, Value};
 pub use response::{Refusal, Rejected};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

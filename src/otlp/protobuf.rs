@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::Signal;
-use super::record::{Attribute, Event, NO_RECORDED_VALUE, Point, Raw, Sink, Span, Temporality, Value};
-use super::wire::{Malformed, each_field, each_message};
+use super::record::{Attribute, Event, MAX_ATTRIBUTES, NO_RECORDED_VALUE, Point, Raw, Sink, Span, Temporality, Value};
+use super::wire::{Malformed, each_field, each_message, short_field};
 
 type Result<T = ()> = std::result::Result<T, Malformed>;
 
@@ -150,7 +150,7 @@ impl<'a, S: Sink> Walker<'a, '_, S> {
                 3 => time = field.fixed64()?,
                 4 => value = Value::Double(f64::from_bits(field.fixed64()?)),
                 6 => value = Value::Int(field.fixed64()? as i64),
-                7 => self.attributes.push(attribute(field.bytes()?)?),
+                7 => add_attribute(field.bytes()?, &mut self.attributes)?,
                 8 => flags = field.varint()?,
                 _ => {}
             }
@@ -171,24 +171,51 @@ fn is_data(number: u64) -> bool {
 }
 
 fn read_attributes<'a>(message: &'a [u8], field: u64, attributes: &mut Vec<Attribute<'a>>) -> Result {
-    each_message(message, field, |pair| attribute(pair).map(|attribute| attributes.push(attribute)))
+    each_message(message, field, |pair| add_attribute(pair, attributes))
 }
 
-#[inline]
-fn attribute(pair: &[u8]) -> Result<Attribute<'_>> {
+#[inline(always)]
+fn add_attribute<'a>(pair: &'a [u8], attributes: &mut Vec<Attribute<'a>>) -> Result {
+    let plain = short_field(pair, 1).and_then(|(key, rest)| match short_field(rest, 2)? {
+        (any, []) => Some(Attribute { key, raw: Raw::Protobuf(any) }),
+        _ => None,
+    });
+    let attribute = match plain {
+        Some(attribute) => attribute,
+        None => unusual_attribute(pair)?,
+    };
+    if attributes.len() <= MAX_ATTRIBUTES {
+        attributes.push(attribute);
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn unusual_attribute(pair: &[u8]) -> Result<Attribute<'_>> {
     let mut key: &[u8] = &[];
     each_message(pair, 1, |found| {
         key = found;
         Ok(())
     })?;
-    Ok(Attribute { key, raw: Raw::Protobuf(pair) })
+    Ok(Attribute { key, raw: Raw::ProtobufPair(pair) })
 }
 
 #[inline]
-pub(super) fn value_of_pair(pair: &[u8]) -> Result<Value<'_>> {
+pub(super) fn any_value(any: &[u8]) -> Value<'_> {
+    match short_field(any, 1) {
+        Some((text, [])) => Value::Text(Cow::Borrowed(text)),
+        _ => merged(|value| merge_value(any, value)),
+    }
+}
+
+pub(super) fn value_of_pair(pair: &[u8]) -> Value<'_> {
+    merged(|value| each_message(pair, 2, |any| merge_value(any, value)))
+}
+
+#[inline(never)]
+fn merged<'a>(merge: impl FnOnce(&mut Value<'a>) -> Result) -> Value<'a> {
     let mut value = Value::Empty;
-    each_message(pair, 2, |any| merge_value(any, &mut value))?;
-    Ok(value)
+    merge(&mut value).map_or(Value::Other, |()| value)
 }
 
 #[inline]

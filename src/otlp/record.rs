@@ -12,7 +12,7 @@ pub trait Sink {
     fn wants(&mut self, name: &[u8]) -> bool;
     /// Counts records that were not wanted.
     fn skipped(&mut self, records: u64);
-    /// Starts a resource, before any of its records.
+    /// Starts a resource, before any of its records. A list longer than [`MAX_ATTRIBUTES`] may have been cut short.
     fn resource(&mut self, attributes: &[Attribute<'_>]);
     fn point(&mut self, resource: &[Attribute<'_>], point: &Point<'_>);
     fn event(&mut self, resource: &[Attribute<'_>], event: &Event<'_>);
@@ -35,8 +35,10 @@ pub enum Value<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Raw<'a> {
-    /// A whole `KeyValue` message.
+    /// An `AnyValue` message.
     Protobuf(&'a [u8]),
+    /// A whole `KeyValue` message that is not just a key and then a value.
+    ProtobufPair(&'a [u8]),
     Json(Option<&'a RawValue>),
 }
 
@@ -47,13 +49,26 @@ pub struct Attribute<'a> {
 }
 
 impl<'a> Attribute<'a> {
+    #[inline]
     pub fn value(&self) -> Value<'a> {
         match self.raw {
-            Raw::Protobuf(pair) => protobuf::value_of_pair(pair).unwrap_or(Value::Other),
+            Raw::Protobuf(any) => protobuf::any_value(any),
+            Raw::ProtobufPair(pair) => protobuf::value_of_pair(pair),
             Raw::Json(value) => json::any_value(value),
         }
     }
+
+    /// The value as it was sent. Within one request, equal bytes are equal values.
+    pub fn encoded(&self) -> &'a [u8] {
+        match self.raw {
+            Raw::Protobuf(bytes) | Raw::ProtobufPair(bytes) => bytes,
+            Raw::Json(value) => value.map_or(&[], |value| value.get().as_bytes()),
+        }
+    }
 }
+
+/// On one record or resource. An attribute of two bytes takes forty once it is read.
+pub const MAX_ATTRIBUTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Temporality {

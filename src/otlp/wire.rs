@@ -65,6 +65,16 @@ pub fn each_message<'a>(
     each_field(message, |found, field| if found == number { visit(field.bytes()?) } else { Ok(()) })
 }
 
+/// The content of a message's first field and what follows it, if it has this number and under 128 bytes.
+/// Nearly every key and value is of this shape, which needs no loop.
+#[inline(always)]
+pub fn short_field(message: &[u8], number: u8) -> Option<(&[u8], &[u8])> {
+    match message {
+        [tag, length @ 0..0x80, rest @ ..] if *tag == number << 3 | 2 => rest.split_at_checked((*length).into()),
+        _ => None,
+    }
+}
+
 #[inline(always)]
 fn tag(bytes: &mut &[u8]) -> Result<u64, Malformed> {
     let tag = varint(bytes)?;

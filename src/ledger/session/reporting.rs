@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::booking::depth_label;
 use super::spend::{Account, Depth, Spend};
 use super::{Session, Spent};
-use crate::facts::{Amounts, Day, HOUR, Millis, Names, Outcome, labels};
+use crate::facts::{Amounts, Day, HOUR, Millis, Names, Outcome, codec, labels};
 use crate::ledger::totals::{RowKey, Sums, Table, Totals};
 
 /// A bucket never ends, so once it has this many records its detail goes whenever it has been idle this long.
@@ -204,9 +204,7 @@ impl Session {
         stored.add_to(totals, -1);
         current.add_to(totals, 1);
         current.agents.extend(kept);
-        let mut encoded = postcard::to_stdvec(&current).expect("writing plain data to a Vec cannot fail");
-        encoded.shrink_to_fit();
-        encoded
+        codec::encode(&current)
     }
 
     pub(in crate::ledger) fn add_unreported(&self, now: Millis, with_agents: bool, totals: &mut Totals) {

@@ -1,7 +1,7 @@
 //! A session as it is stored: a head that each checkpoint replaces, and chunks of facts that are only ever added.
 
 use super::{Head, Session};
-use crate::facts::{Fact, Millis};
+use crate::facts::{Fact, Millis, codec};
 use crate::ledger::totals::Totals;
 use crate::ledger::{SavedSession, SessionId, StoredSession};
 
@@ -16,7 +16,11 @@ pub struct Unsaved {
 
 impl Unsaved {
     pub fn push(&mut self, fact: &Fact) {
-        postcard::to_io(fact, &mut self.facts).expect("writing plain data to a Vec cannot fail");
+        // Doubling would leave a third of all unsaved facts' memory unused.
+        if self.facts.capacity() - self.facts.len() < 128 {
+            self.facts.reserve_exact(256 + self.facts.len() / 4);
+        }
+        codec::append(&mut self.facts, fact);
     }
 }
 
@@ -32,7 +36,7 @@ impl Session {
             std::mem::replace(&mut self.unsaved, Unsaved { first_name: self.names.iter().len(), ..Unsaved::default() });
         let chunk = (!names.is_empty() || !unsaved.facts.is_empty()).then(|| {
             self.head.chunks += 1;
-            let mut chunk = postcard::to_stdvec(&names).expect("writing plain data to a Vec cannot fail");
+            let mut chunk = codec::encode(&names);
             chunk.reserve_exact(unsaved.facts.len());
             chunk.extend(unsaved.facts);
             (self.head.chunks, chunk)
@@ -40,7 +44,7 @@ impl Session {
 
         let profile = &mut self.head.identity.profile;
         let personal = (std::mem::take(&mut profile.user), std::mem::take(&mut profile.host));
-        let head = postcard::to_stdvec(&self.head).expect("writing plain data to a Vec cannot fail");
+        let head = codec::encode(&self.head);
         (self.head.identity.profile.user, self.head.identity.profile.host) = personal;
         SavedSession { summary, head, chunk, condensed: unsaved.condensed }
     }
