@@ -90,8 +90,11 @@ pub fn feed(contenders: &mut [Contender], messages: impl Iterator<Item = (usize,
     while messages.peek().is_some() {
         let mut chunks = vec![Vec::new(); contenders.len()];
         for (client, message) in messages.by_ref().take(CHUNK) {
+            let mut encoded: Option<Parcel> = None;
             for (chunk, Contender { wires, .. }) in chunks.iter_mut().zip(&*contenders) {
-                chunk.push(Parcel::new(client, wires[client % wires.len()], &message));
+                let wire = wires[client % wires.len()];
+                encoded.take_if(|parcel| parcel.wire != wire);
+                chunk.push(encoded.get_or_insert_with(|| Parcel::new(client, wire, &message)).clone());
             }
         }
         for (chunk, contender) in chunks.into_iter().zip(&mut *contenders) {

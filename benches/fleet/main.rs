@@ -97,7 +97,9 @@ fn main() {
     for (name, help, measure) in SCENARIOS {
         if run.scenarios.iter().any(|chosen| chosen == name) || (run.scenarios.is_empty() && *name != OPT_IN) {
             println!("\n{name}: {help}");
+            let started = std::time::Instant::now();
             measure(&run);
+            println!("  ({:.0?})", started.elapsed());
         }
     }
 }

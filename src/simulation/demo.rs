@@ -14,16 +14,16 @@ const CURRENT: &[Setup] = &[Setup { metrics_interval: 10 * SECOND, ..Setup::EVEN
 
 /// What is under way at any time, and how far along it is when the demo starts.
 const SEATS: [(Shape, &[Setup], Millis); 10] = [
-    (Shape::Runaway, CURRENT, 8 * MINUTE),
-    (Shape::FanOut { waves: 12, width: 56 }, CURRENT, 40 * SECOND),
-    (Shape::Wasteful, CURRENT, 4 * MINUTE),
+    (Shape::Runaway, CURRENT, 5 * MINUTE),
+    (Shape::FanOut { waves: 12, width: 56 }, CURRENT, 30 * SECOND),
+    (Shape::Wasteful, CURRENT, 3 * MINUTE),
     (Shape::Workflow { waves: 10, width: 6 }, CURRENT, 2 * MINUTE),
-    (Shape::Exactly(300), CURRENT, 6 * MINUTE),
-    (Shape::Exactly(160), CURRENT, 3 * MINUTE),
+    (Shape::Exactly(300), CURRENT, 4 * MINUTE),
+    (Shape::Exactly(160), CURRENT, 2 * MINUTE),
     (Shape::Exactly(120), &[Setup::EVENTS], MINUTE),
-    (Shape::Exactly(200), &[Setup::OLD_WITH_TRACES], 3 * MINUTE),
+    (Shape::Exactly(200), &[Setup::OLD_WITH_TRACES], 2 * MINUTE),
     (Shape::Exactly(120), &[Setup::OLD_WITHOUT_TRACES], 2 * MINUTE),
-    (Shape::Exactly(120), &[Setup::CUMULATIVE_METRICS], 3 * MINUTE),
+    (Shape::Exactly(120), &[Setup::CUMULATIVE_METRICS], 2 * MINUTE),
 ];
 
 /// A month of finished sessions: office hours in UTC, quiet weekends, and use that grows.

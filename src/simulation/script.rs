@@ -7,6 +7,8 @@ use crate::claude_code::vocabulary::{CUSTOM_AGENT, SUBAGENT};
 use crate::facts::{Amounts, MAIN, Measure, Millis};
 
 const TOOLS: [&str; 5] = ["Read", "Read", "Grep", "Bash", "Edit"];
+/// About two requests to an export, as in the recording of a steady session.
+const TURN_TIME: std::ops::Range<Millis> = 1000..3500;
 /// A context that passes the first is compacted to the second.
 const CONTEXT_TOKENS: (u64, u64) = (160_000, 40_000);
 
@@ -128,7 +130,7 @@ impl Script {
                 _ => rng.u64(60..500),
             };
             let (amounts, duration) =
-                (priced(task.model, [rng.u64(3..20), output, context, added]), rng.i64(1500..6000));
+                (priced(task.model, [rng.u64(3..20), output, context, added]), rng.i64(TURN_TIME));
             at += duration;
             let action = Action::Turn(Turn { amounts, duration, tool });
             self.steps.push(Step { at, agent, id: rng.u64(..), action });
