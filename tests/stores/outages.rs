@@ -1,9 +1,11 @@
 //! A database that is late, down, silent, or replaced by its standby.
 
 use serde_json::json;
+use spawnmeter::engine::offline::catch_up;
+use spawnmeter::facts::Entry;
 
 use crate::cluster::{Cluster, url_at};
-use crate::place::{replica, replicas, reports};
+use crate::place::{replica, replicas, reports, store_at};
 use crate::relays::{Fault, Network};
 use crate::support::{COST, Collector, Export, eventually, request};
 
@@ -51,8 +53,7 @@ fn a_late_database_is_waited_for_and_an_outage_heals() {
 #[ignore = "needs postgresql"]
 fn connections_that_were_closed_while_idle_fail_no_call() {
     let cluster = Cluster::start();
-    let location = spawnmeter::store::Location::Database(cluster.url());
-    let store = spawnmeter::store::Store::open(&location, Some(&Default::default())).unwrap();
+    let store = store_at(cluster.url());
     store.append(0, vec![1]).unwrap();
     cluster.stop();
     cluster.resume();
@@ -90,6 +91,30 @@ fn an_append_whose_answer_is_lost_counts_once() {
     assert_eq!(collector.sum(COST), 1.0);
     let own = collector.get("/metrics/replica", &[]).text();
     assert!(own.contains(r#"spawnmeter_records_total{reason="",result="repeated",signal="logs"} 1"#), "{own}");
+}
+
+#[test]
+#[ignore = "needs postgresql"]
+fn a_frozen_replica_loses_the_checkpoint_lock() {
+    let cluster = Cluster::start();
+    let network = Network::to(cluster.address);
+    let (frozen, other) = (store_at(url_at(network.address)), store_at(cluster.url()));
+    other.append(0, Entry::Checkpoint.encode()).unwrap();
+    let locks = |granted: bool| {
+        let count = format!("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND granted = {granted}");
+        (cluster.number(&count) == 1).then_some(())
+    };
+    // It is kept waiting for the lock until it has been cut off.
+    let mut holder = cluster.client();
+    holder.batch_execute("SELECT pg_advisory_lock(hashtext('spawnmeter'), hashtext('public'))").unwrap();
+    std::thread::spawn(move || catch_up(&frozen).is_ok());
+    eventually("it to ask for the lock", 60, || locks(false));
+    *network.fault.lock() = Fault::Silence;
+    holder.batch_execute("SELECT pg_advisory_unlock_all()").unwrap();
+    assert!(locks(true).is_some());
+
+    catch_up(&other).unwrap();
+    assert_eq!(other.stored_seq().unwrap(), 1);
 }
 
 /// Two replicas that know both servers, after one dollar has reached the standby.

@@ -34,11 +34,12 @@ impl Place {
     }
 
     pub fn store(&self) -> Store {
-        let location = match self {
-            Self::Sqlite(folder) => Location::Folder(folder.path().into()),
-            Self::Postgresql(cluster) => Location::Database(cluster.url()),
-        };
-        Store::open(&location, Some(&Wishes::default())).unwrap()
+        match self {
+            Self::Sqlite(folder) => {
+                Store::open(&Location::Folder(folder.path().into()), Some(&Wishes::default())).unwrap()
+            }
+            Self::Postgresql(cluster) => store_at(cluster.url()),
+        }
     }
 
     pub fn collector(&self, flags: &[&str]) -> Collector {
@@ -83,6 +84,10 @@ impl Place {
         assert_eq!(store.stored_seq().unwrap(), seq);
         collector.resume();
     }
+}
+
+pub fn store_at(url: String) -> Store {
+    Store::open(&Location::Database(url), Some(&Wishes::default())).unwrap()
 }
 
 /// Not yet started.

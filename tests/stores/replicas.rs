@@ -9,16 +9,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spawnmeter::facts::{Entry, now};
-use spawnmeter::store::{Location, Store};
 
 use crate::cluster::{Cluster, free_address};
-use crate::place::{assert_rollups, counters, replicas, reports};
+use crate::place::{assert_rollups, counters, replicas, reports, store_at};
 use crate::relays::round_robin;
 use crate::support::{COST, Collector, Recording, assert_close, eventually, parse_samples, request};
-
-fn store_of(cluster: &Cluster) -> Store {
-    Store::open(&Location::Database(cluster.url()), None).unwrap()
-}
 
 #[test]
 #[ignore = "needs postgresql"]
@@ -28,7 +23,7 @@ fn recordings_sprayed_with_repeats_equal_the_truth_on_each() {
     let mut exports: Vec<_> = recordings.iter().flat_map(|recording| &recording.exports).collect();
     exports.extend(exports.clone());
     fastrand::Rng::with_seed(8).shuffle(&mut exports);
-    let store = store_of(&cluster);
+    let store = store_at(cluster.url());
     for half in exports.chunks(exports.len() / 2) {
         std::thread::scope(|scope| {
             for (share, replica) in half.chunks(half.len().div_ceil(3)).zip(&replicas) {
@@ -128,7 +123,7 @@ fn under_load_a_kill_a_rolling_restart_and_a_database_crash_cost_nothing() {
     let cluster = Cluster::start();
     let mut replicas = replicas::<3>(&cluster.url(), &["--new-series-hold", "2s"]);
     let (sender, store, urls) =
-        (Collector::stopped(&[]), store_of(&cluster), replicas.each_ref().map(Collector::otlp_url));
+        (Collector::stopped(&[]), store_at(cluster.url()), replicas.each_ref().map(Collector::otlp_url));
     let balancer = round_robin(replicas.iter().map(|replica| replica.web.clone()).collect());
     let prometheus = Prometheus::scraping(balancer, sender.agent.clone());
     deliver(&sender, &urls, 0);
