@@ -1,14 +1,99 @@
-//! `spawnmeter setup`.
+//! `spawnmeter setup`. Only settings go to standard output, so that it can be evaluated or saved.
 
-use clap::Args;
+use std::io::Write;
+use std::path::PathBuf;
 
+use clap::{Args, ValueEnum};
+
+use crate::claude_code::settings::{self, Destination, Setting};
+use crate::claude_code::{Key, Label};
+use crate::client::read_token;
 use crate::server::Error;
 
 #[derive(Args)]
-pub struct Setup {}
+pub struct Setup {
+    /// The collector's OTLP address, as clients reach it
+    #[arg(long, env = "SPAWNMETER_ENDPOINT", value_name = "URL", default_value = "http://127.0.0.1:4318", value_parser = endpoint)]
+    endpoint: String,
+    /// What to write the settings for
+    #[arg(long, value_name = "FORMAT", default_value = "shell")]
+    format: Format,
+    /// A file whose first token may send; it is printed with the settings
+    #[arg(long, env = "SPAWNMETER_INGEST_TOKEN_FILE", value_name = "FILE")]
+    ingest_token_file: Option<PathBuf>,
+    /// The team that this machine's spend belongs to
+    #[arg(long, value_name = "NAME", value_parser = value)]
+    team: Option<String>,
+    /// The person, for API-key, Bedrock and Vertex users, whose clients send no email address
+    #[arg(long, value_name = "NAME", value_parser = value)]
+    user: Option<String>,
+    /// Any other attribute, for the collector's --label; repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
+    attribute: Vec<(String, String)>,
+    /// Name the agents that users define, in place of "custom"; this also exports commands and tool input
+    #[arg(long)]
+    agent_names: bool,
+    /// Turn on beta traces, which clients before 2.1.310 need for the tree
+    #[arg(long)]
+    traces: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// sh, bash or zsh
+    Shell,
+    /// PowerShell
+    Powershell,
+    /// managed-settings.json, or a user's settings.json
+    #[value(alias = "json")]
+    Managed,
+}
 
 impl Setup {
     pub fn run(self) -> Result<(), Error> {
-        Err("not built yet".into())
+        let token = self.ingest_token_file.as_deref().map(read_token).transpose()?;
+        if token.as_ref().is_some_and(|token| token.contains(',')) {
+            return Err("the token has a comma, where Claude Code would cut it; use a token without one".into());
+        }
+        let named = [(Label::TEAM_ATTRIBUTE, &self.team), (Key::EndUserId.name(), &self.user)];
+        let named = named.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?)));
+        let others = self.attribute.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+
+        let mut all = settings::recommended(&self.endpoint, token.as_deref());
+        all.extend(settings::attributes(named.chain(others)));
+        if self.traces {
+            all.extend(settings::traces());
+        }
+        if self.agent_names {
+            all.push(settings::agent_names());
+            eprintln!("{}", settings::TOOL_DETAILS_NOTE);
+        }
+        let lines = |line: fn(&Setting) -> String| all.iter().map(line).collect::<Vec<_>>().join("\n");
+        let text = match self.format {
+            Format::Shell => lines(settings::for_shell),
+            Format::Powershell => lines(settings::for_powershell),
+            Format::Managed => settings::for_file(&all),
+        };
+        Ok(writeln!(std::io::stdout(), "{text}")?)
     }
+}
+
+fn endpoint(text: &str) -> Result<String, String> {
+    Destination::check_endpoint(text).map_err(|fault| format!("it {fault}"))?;
+    Ok(text.trim_end_matches('/').into())
+}
+
+fn value(text: &str) -> Result<String, &'static str> {
+    Some(text.trim()).filter(|text| !text.is_empty()).map(String::from).ok_or("it is empty")
+}
+
+fn attribute(text: &str) -> Result<(String, String), &'static str> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    };
+    let (name, given) = text
+        .split_once('=')
+        .filter(|(name, _)| is_name(name))
+        .ok_or("write it as NAME=VALUE, such as cost_center=eng-12")?;
+    Ok((name.into(), value(given)?))
 }

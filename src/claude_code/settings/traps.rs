@@ -1,0 +1,172 @@
+//! The settings with which Claude Code reports less than it could, most of them without a word.
+
+use percent_encoding::percent_decode_str;
+
+use super::destination::selector;
+use super::in_force::is_truthy;
+use super::{ATTRIBUTES, Destination, ENABLE, ENABLE_TRACES, InForce, TEMPORALITY, TOOL_DETAILS, TOOL_DETAILS_NOTE};
+use crate::claude_code::vocabulary::Version;
+use crate::otlp::Signal;
+
+/// From here on, spans name their agents.
+const HAS_AGENT_SPANS: Version = Version(2, 1, 139);
+const CONTENT: [&str; 4] =
+    ["OTEL_LOG_USER_PROMPTS", "OTEL_LOG_ASSISTANT_RESPONSES", "OTEL_LOG_TOOL_CONTENT", "OTEL_LOG_RAW_API_BODIES"];
+/// Each with the collector's flag for it.
+const CAPS: [(&str, &str); 4] = [
+    ("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH", "--cap-depth"),
+    ("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS", "--cap-concurrent"),
+    ("CLAUDE_CODE_MAX_SUBAGENTS_PER_SESSION", "--cap-spawns"),
+    ("CLAUDE_CODE_MAX_WEB_SEARCHES_PER_SESSION", "--cap-web-searches"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    Fine,
+    Note,
+    /// It works, with a risk or a gap.
+    Warning,
+    /// Spend, or the tree, does not reach the collector.
+    Fault,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remark {
+    pub weight: Weight,
+    pub text: String,
+    pub remedy: String,
+}
+
+impl Remark {
+    pub fn new(weight: Weight, text: impl Into<String>, remedy: &str) -> Self {
+        Self { weight, text: text.into(), remedy: remedy.into() }
+    }
+
+    pub fn warning(text: impl Into<String>, remedy: &str) -> Self {
+        Self::new(Weight::Warning, text, remedy)
+    }
+
+    pub fn fault(text: impl Into<String>, remedy: &str) -> Self {
+        Self::new(Weight::Fault, text, remedy)
+    }
+}
+
+/// What there is to say of the settings, and where they have the client send.
+pub fn examine(settings: &InForce) -> (Vec<Remark>, Vec<Destination>) {
+    let (mut remarks, mut destinations) = (settings.remarks.clone(), Vec::new());
+    remarks.extend(switches(settings));
+    for signal in Signal::ALL.into_iter().filter(|&signal| exports(settings, signal)) {
+        match Destination::find(settings, signal, &mut remarks) {
+            Ok(destination) => destinations.push(destination),
+            Err(fault) => remarks.push(fault),
+        }
+    }
+    if destinations.windows(2).any(|pair| pair[0].url.authority() != pair[1].url.authority()) {
+        let remedy = "Make sure that the metrics and the events both reach spawnmeter, directly or through a relay.";
+        remarks.push(Remark::warning("The signals go to different addresses.", remedy));
+    }
+    remarks.extend(
+        [tree(settings), temporality(settings), session_ids(settings), attributes(settings)].into_iter().flatten(),
+    );
+    remarks.extend(content(settings).chain(caps(settings)));
+    // One variable serves several signals.
+    let is_first = |(place, remark): &(usize, &Remark)| !remarks[..*place].contains(remark);
+    (remarks.iter().enumerate().filter(is_first).map(|(_, remark)| remark.clone()).collect(), destinations)
+}
+
+fn exports(settings: &InForce, signal: Signal) -> bool {
+    let is_listed =
+        settings.get(&selector(signal)).is_some_and(|list| list.split(',').any(|name| name.trim() == "otlp"));
+    is_listed && (signal != Signal::Traces || settings.is_on(ENABLE_TRACES))
+}
+
+fn switches(settings: &InForce) -> Vec<Remark> {
+    let mut remarks = Vec::new();
+    if !settings.is_on(ENABLE) {
+        let text = format!("{} is not on, so Claude Code sends nothing.", settings.cite(ENABLE));
+        remarks.push(Remark::fault(text, "Set it to 1. `spawnmeter setup` prints all that is needed."));
+    }
+    for (signal, weight, loss) in [
+        (Signal::Logs, Weight::Fault, "there is no tree, no depth and no cap alert"),
+        (Signal::Metrics, Weight::Warning, "nothing makes up for lost events"),
+    ] {
+        if !exports(settings, signal) {
+            let text = format!("{} does not name otlp, so {loss}.", settings.cite(&selector(signal)));
+            remarks.push(Remark::new(weight, text, "Set it to otlp."));
+        }
+    }
+    remarks
+}
+
+fn tree(settings: &InForce) -> Option<Remark> {
+    let has_traces = exports(settings, Signal::Traces);
+    if settings.version < HAS_AGENT_SPANS {
+        Some(Remark::fault("No signal of this client names its agents, so there is no tree.", "Update Claude Code."))
+    } else if settings.version < Version::NAMES_AGENTS {
+        let remedy = "Update Claude Code, or turn traces on as `spawnmeter setup --traces` does.";
+        (!has_traces).then(|| Remark::fault("Before 2.1.310 the tree comes only from traces, which are off.", remedy))
+    } else {
+        has_traces.then(|| Remark::new(Weight::Note, "Traces are on; from 2.1.310 spawnmeter does not need them.", ""))
+    }
+}
+
+fn temporality(settings: &InForce) -> Option<Remark> {
+    let is_cumulative = settings.get(TEMPORALITY).is_some_and(|value| value.eq_ignore_ascii_case("cumulative"));
+    (exports(settings, Signal::Metrics) && !is_cumulative).then(|| {
+        Remark::warning(
+            "Metrics are deltas, so a lost export is lost for good.",
+            &format!("Set {TEMPORALITY}=cumulative."),
+        )
+    })
+}
+
+fn session_ids(settings: &InForce) -> Option<Remark> {
+    let name = "OTEL_METRICS_INCLUDE_SESSION_ID";
+    settings.get(name).filter(|value| !is_truthy(value)).map(|_| {
+        let text =
+            format!("{} is off, for events too, so there are no sessions and no cap alerts.", settings.cite(name));
+        Remark::fault(text, "Remove it. spawnmeter keeps session ids out of its counters by itself.")
+    })
+}
+
+fn attributes(settings: &InForce) -> Option<Remark> {
+    let is_plain = |text: &str| {
+        let is_allowed = |byte: u8| byte.is_ascii_graphic() && !b"\";\\=".contains(&byte);
+        let is_escape = |rest: &str| rest.get(..2).is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        !text.is_empty()
+            && text.bytes().all(is_allowed)
+            && text.split('%').skip(1).all(is_escape)
+            && percent_decode_str(text).decode_utf8().is_ok()
+    };
+    let is_pair = |entry: &str| entry.split_once('=').is_some_and(|(name, value)| is_plain(name) && is_plain(value));
+    let mut entries = settings.get(ATTRIBUTES)?.split(',').map(str::trim).filter(|entry| !entry.is_empty());
+    entries.position(|entry| !is_pair(entry)).map(|place| {
+        let text =
+            format!("Entry {} of {} is malformed, so the team may be lost.", place + 1, settings.cite(ATTRIBUTES));
+        Remark::warning(
+            text,
+            "Write NAME=VALUE with no quotes, and percent-encode the value as `spawnmeter setup --team` does.",
+        )
+    })
+}
+
+fn content(settings: &InForce) -> impl Iterator<Item = Remark> {
+    let sends_text = |name| {
+        let text = format!("{} sends the conversation's text off this machine.", settings.cite(name));
+        Remark::warning(text, "spawnmeter drops it; turn it off unless something else needs it.")
+    };
+    let details = settings.is_on(TOOL_DETAILS).then(|| Remark::new(Weight::Note, TOOL_DETAILS_NOTE, ""));
+    CONTENT.into_iter().filter(|name| settings.is_on(name)).map(sends_text).chain(details)
+}
+
+fn caps(settings: &InForce) -> impl Iterator<Item = Remark> {
+    CAPS.into_iter().filter_map(|(name, flag)| {
+        let cap: u32 = settings.get(name)?.parse().ok()?;
+        let text = format!("{} changes a cap, which no signal reports.", settings.cite(name));
+        Some(Remark::new(
+            Weight::Note,
+            text,
+            &format!("If the whole fleet has it, run the collector with {flag} {cap}."),
+        ))
+    })
+}
