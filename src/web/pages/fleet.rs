@@ -45,7 +45,7 @@ struct FleetPage {
     period: Period,
     presets: [(&'static str, Period); 5],
     total: SpendRow,
-    in_subagents: SpendRow,
+    subagent_usd: Option<f64>,
     of_unknown_depth: SpendRow,
     /// A title, a chart and its data.
     charts: [(&'static str, Chart, Link); 2],
@@ -156,13 +156,14 @@ fn read(site: &Site, reading: &Reading, headers: &HeaderMap, period: Period, tod
         let csv = period.spend_csv(&format!("{},{}", step.name(), dimension.name()));
         (title, Chart::new(period, &over_time, series), csv)
     };
+    let (in_subagents, unsourced) = (sum(|keys| keys[1] == SUBAGENT), sum(|keys| keys[1] == UNKNOWN));
     let (census, at_risk) = at_risk(site, reading)?;
     render(&FleetPage {
         frame: Frame::new(site, "/", (period.to >= today).then_some(REFRESH_SECONDS)),
         period,
         presets: Period::presets(today),
         total: sum(|_| true),
-        in_subagents: sum(|keys| keys[1] == SUBAGENT),
+        subagent_usd: in_subagents.cost_usd().filter(|usd| *usd > 0.0 || unsourced.sums.is_zero()),
         of_unknown_depth: sum(|keys| keys[2] == UNKNOWN),
         charts: [
             chart("Spend by source", Dimension::Source, |row| Series::of_source(&row.keys[1])),
@@ -183,8 +184,8 @@ fn at_risk(site: &Site, reading: &Reading) -> Result<(Census, Vec<(SessionGauges
 }
 
 impl FleetPage {
-    fn share_of_total(&self, part: &SpendRow) -> Option<f64> {
-        share(part.cost_usd(), self.total.cost_usd())
+    fn subagent_share(&self) -> Option<f64> {
+        share(self.subagent_usd, self.total.cost_usd())
     }
 
     fn total_usd(&self, column: SpendColumn) -> f64 {

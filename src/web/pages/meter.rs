@@ -45,7 +45,7 @@ impl Meter {
         [
             Self::in_dollars("Session budget", cost_usd, limits.session_budget_usd),
             Self::in_dollars(
-                "Burn a minute",
+                "Spend a minute",
                 cost_usd.and(Some(burn_usd_per_minute)),
                 limits.session_burn_usd_per_minute,
             ),

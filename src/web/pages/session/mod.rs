@@ -21,7 +21,7 @@ use super::meter::Meter;
 use super::{Frame, Rendered, answer, render};
 use crate::claude_code::vocabulary::{CUSTOM_AGENT, SUBAGENT, Version};
 use crate::facts::UNKNOWN;
-use crate::ledger::view::{AgentRow, DepthRow, Rollup, SourceRow, Status};
+use crate::ledger::view::{AgentRow, Cap, CapRow, DepthRow, Rollup, SourceRow, Status};
 use crate::reports;
 use crate::web::{Error, Site};
 use family::{Family, name_of};
@@ -90,9 +90,15 @@ fn draw(site: &Site, session: &Rollup, params: &Params) -> Rendered {
         picture: Picture::new(session, &family, focus, &home),
         findings: findings::group(&session.findings, &family, focus.map(|_| &members[..])),
         timeline: Timeline::new(&family, members, params.sort, params.offset, here),
-        meters: session.caps.iter().map(Meter::of_cap).chain(spend).collect(),
+        meters: session.caps.iter().map(|row| cap_meter(session, *row)).chain(spend).collect(),
         home,
     })
+}
+
+/// The cap's own figure for agents at once is a recent peak, which says nothing of a session that has ended.
+fn cap_meter(session: &Rollup, row: CapRow) -> Meter {
+    let is_past = row.cap == Cap::Concurrent && !session.active;
+    Meter::of_cap(&CapRow { used: if is_past { session.peak_concurrent } else { row.used }, ..row })
 }
 
 impl SessionPage<'_> {
@@ -114,8 +120,11 @@ impl SessionPage<'_> {
     }
 
     fn subagent_usd(&self) -> Option<f64> {
-        let rows = self.session.by_source.iter().filter(|row| row.query_source == SUBAGENT);
-        self.session.cost_usd.and(rows.map(|row| row.cost_usd).sum())
+        let of = |source| self.session.by_source.iter().filter(move |row| row.query_source == source);
+        match of(SUBAGENT).filter_map(|row| row.cost_usd).reduce(|sum, usd| sum + usd) {
+            None if of(SUBAGENT).chain(of(UNKNOWN)).next().is_none() => self.session.cost_usd.and(Some(0.0)),
+            priced => priced,
+        }
     }
 
     fn share_of_total(&self, usd: &Option<f64>) -> Option<f64> {

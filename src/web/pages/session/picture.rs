@@ -42,6 +42,8 @@ struct Painter<'p> {
     home: &'p Link,
     weights: Vec<f64>,
     whole: f64,
+    /// The name for what no agent spent.
+    outside_agents: &'static str,
     picture: Picture,
 }
 
@@ -52,7 +54,10 @@ impl Picture {
         let weights = family.subtree_sums(|agent| weight(agent.cost_usd, agent.tokens.total()));
         let of_session = weight(session.cost_usd, session.tokens.map_or(0, |tokens| tokens.total()));
         let whole = top.map_or(of_session, |agent| weights[agent]);
-        let mut painter = Painter { family, home, weights, whole, picture: Self { is_in_tokens, ..Self::default() } };
+        let has_unplaced = session.by_depth.iter().any(|row| row.depth.is_none());
+        let outside_agents = if has_unplaced { "main thread, or unknown" } else { "main thread" };
+        let mut painter =
+            Painter { family, home, weights, whole, outside_agents, picture: Self { is_in_tokens, ..Self::default() } };
         if whole > 0.0 {
             painter.paint(top, 0, 0.0);
         }
@@ -84,29 +89,43 @@ impl Painter<'_> {
             return;
         }
         children.sort_by(|&a, &b| self.weights[b].total_cmp(&self.weights[a]));
-        let (wide, narrow) = children.split_at(children.partition_point(|&child| self.is_wide(self.weights[child])));
+        let wide = children.partition_point(|&child| self.is_wide(self.weights[child]));
+        // One agent is no crowd.
+        let (wide, narrow) = children.split_at(if wide + 1 == children.len() { children.len() } else { wide });
         let mut next = start;
         for &child in wide {
             self.paint(Some(child), level + 1, next);
             next += self.weights[child];
         }
-        for (name, crowd) in self.crowds(narrow) {
-            let (weight, first) = (self.weight_of(&crowd), &self.family.agents[crowd[0]]);
-            let (series, name) = (Series::of_depth(first.depth), format!("{} × {name}", crowd.len().whole().plain()));
-            let block = self.add(level + 1, next, weight, Some(series), &name);
-            (block.look, block.detail) = (format!("{} crowd", series.colour), "with all below them".into());
-            block.link = Some(format!("{}#agents", here.with("sort", "cost")));
+        let listed = format!("{}#agents", here.with("sort", "cost"));
+        for crowd in self.crowds(narrow) {
+            let weight = self.weight_of(&crowd);
+            self.paint_crowd(crowd, level + 1, next, &listed);
             next += weight;
         }
         if self.is_wide(start + weight - next) {
-            self.add(
-                level + 1,
-                next,
-                start + weight - next,
-                None,
-                if row.is_some() { "own work" } else { "outside agents" },
-            );
+            let name = if row.is_some() { "own work" } else { self.outside_agents };
+            self.add(level + 1, next, start + weight - next, None, name);
         }
+    }
+
+    /// One block for them all, and one for each generation below them.
+    fn paint_crowd(&mut self, mut crowd: Vec<usize>, top_level: usize, start: f64, link: &str) {
+        let agents = self.family.agents;
+        for level in top_level..MOST_LEVELS {
+            let Some(first) = crowd.first().map(|&agent| &agents[agent]) else { return };
+            let is_of_one_name = crowd.iter().all(|&agent| agents[agent].agent_name == first.agent_name);
+            let name = format!(
+                "{} × {}",
+                crowd.len().whole().plain(),
+                if is_of_one_name { name_of(first) } else { "various" }
+            );
+            let series = Series::of_depth(first.depth);
+            let block = self.add(level, start, self.weight_of(&crowd), Some(series), &name);
+            (block.look, block.link) = (format!("{} crowd", series.colour), Some(link.into()));
+            crowd = crowd.iter().flat_map(|&agent| self.family.children(Some(agent))).copied().collect();
+        }
+        self.picture.is_cut |= !crowd.is_empty();
     }
 
     fn is_wide(&self, weight: f64) -> bool {
@@ -118,18 +137,15 @@ impl Painter<'_> {
     }
 
     /// Narrow siblings by name, and then whatever is still too narrow.
-    fn crowds(&self, siblings: &[usize]) -> Vec<(String, Vec<usize>)> {
-        let mut by_name = BTreeMap::<String, Vec<usize>>::new();
+    fn crowds(&self, siblings: &[usize]) -> Vec<Vec<usize>> {
+        let mut by_name = BTreeMap::<&str, Vec<usize>>::new();
         for &agent in siblings {
-            by_name.entry(name_of(&self.family.agents[agent]).into()).or_default().push(agent);
+            by_name.entry(name_of(&self.family.agents[agent])).or_default().push(agent);
         }
-        let is_alone = by_name.len() == 1;
         let (mut crowds, rest): (Vec<_>, Vec<_>) =
-            by_name.into_iter().partition(|(_, crowd)| is_alone || self.is_wide(self.weight_of(crowd)));
-        crowds.sort_by(|a, b| self.weight_of(&b.1).total_cmp(&self.weight_of(&a.1)));
-        if !rest.is_empty() {
-            crowds.push(("others".into(), rest.into_iter().flat_map(|(_, crowd)| crowd).collect()));
-        }
+            by_name.into_values().partition(|crowd| self.is_wide(self.weight_of(crowd)));
+        crowds.sort_by(|a, b| self.weight_of(b).total_cmp(&self.weight_of(a)));
+        crowds.push(rest.concat());
         crowds
     }
 

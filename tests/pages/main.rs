@@ -1,0 +1,16 @@
+//! The pages, as HTML and in a browser, and the commands that connect a client: `setup`, `doctor` and `completions`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[cfg(unix)]
+mod browser;
+#[cfg(unix)]
+mod chromium;
+#[cfg(unix)]
+mod doctor;
+mod fleet;
+mod html;
+mod session;
+#[cfg(unix)]
+mod setup;
