@@ -47,6 +47,11 @@ pub fn forget(store: &Store, names: &[String]) -> Result<bool> {
     Ok(is_known)
 }
 
+/// Prometheus would take the fall back to a backup's values for a reset, and add them all again.
+fn reset_counters(store: &Store) -> Result {
+    commit(store, &[Entry::ResetCounters, Entry::Checkpoint])
+}
+
 fn file_fault(path: &Path) -> impl Fn(std::io::Error) -> StoreError {
     move |error| StoreError::Refused(format!("{}: {error}", path.display()))
 }
@@ -60,13 +65,9 @@ pub fn backup(store: &Store, file: &Path) -> Result {
     let folder = tempfile::Builder::new().prefix(".spawnmeter-").tempdir_in(beside).map_err(file_fault(beside))?;
     let mut copy = Store::open(&Location::Folder(folder.path().into()), Some(&Wishes::default()))?;
     store.copy_into(&mut copy)?;
-    // Prometheus would take the fall back to the backup's values for a reset, and add them all again.
-    commit(&copy, &[Entry::ResetCounters, Entry::Checkpoint])?;
-    // Closing the last connection moves the write-ahead log into the file.
+    reset_counters(&copy)?;
+    copy.flush_logs()?;
     drop(copy);
-    if folder.path().join(format!("{STATE_FILE}-wal")).exists() {
-        return Err(StoreError::Unavailable("the backup could not be finished; is its disk full?".into()));
-    }
     std::fs::rename(folder.path().join(STATE_FILE), file).map_err(file_fault(file))?;
     #[cfg(unix)]
     std::fs::File::open(beside).and_then(|folder| folder.sync_all()).map_err(file_fault(beside))?;
@@ -79,13 +80,21 @@ pub fn restore(file: &Path, location: &Location) -> Result {
     let _lock = lock(location)?;
     let scratch = if let Location::Folder(folder) = location { folder.clone() } else { std::env::temp_dir() };
     let folder = tempfile::Builder::new().prefix(".spawnmeter-").tempdir_in(&scratch).map_err(file_fault(&scratch))?;
-    let copied = std::fs::File::open(file)
-        .and_then(|mut from| std::io::copy(&mut from, &mut private_file(&folder.path().join(STATE_FILE))?));
+    let copy = folder.path().join(STATE_FILE);
+    let copied = std::fs::File::open(file).and_then(|mut from| std::io::copy(&mut from, &mut private_file(&copy)?));
     if copied.map_err(file_fault(file))? == 0 {
         return Err(StoreError::Refused(format!("{} is empty", file.display())));
     }
-    Store::open(&Location::Folder(folder.path().into()), None)?
-        .copy_into(&mut Store::open(location, Some(&Wishes::default()))?)
+    // Again, for a file that was copied from a data folder by hand.
+    let source = Store::open(&Location::Folder(folder.path().into()), None)
+        .and_then(|source| reset_counters(&source).map(|()| source))
+        .map_err(|error| {
+            let cause = if let StoreError::Damaged(cause) = error { cause } else { error.to_string() };
+            let cause = cause.replace(&copy.display().to_string(), "the file");
+            StoreError::Refused(format!("cannot restore {}: {cause}", file.display()))
+        })?;
+    let mut target = Store::open(location, Some(&Wishes::default()))?;
+    source.copy_into(&mut target).and_then(|()| target.flush_logs())
 }
 
 /// Copies a data folder that no collector is using into an unused location. Counters go on from where they were.

@@ -1,8 +1,9 @@
 //! Accepts connections, speaks HTTP/1.1 and HTTP/2 on them, and ends those that are slow, idle or too many.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::io::ErrorKind;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use hyper::body::{Body, Incoming};
@@ -21,14 +22,14 @@ use super::Watched;
 
 /// For a new connection's TLS handshake, and again for its first request's headers.
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
-/// Closing races with a client that is about to send, and it would not retry, so idle connections are left long.
-const IDLE: Duration = Duration::from_secs(30 * 60);
 /// For the requests under way on a connection that is being closed.
 const LAST_REQUESTS: Duration = Duration::from_secs(10);
 /// A connection that has just been made is about to send, and gets this long to do so when the collector stops.
 const FRESH: Duration = Duration::from_millis(250);
 /// Past the limit, this many more connections are told so; the rest are dropped.
 const REFUSING: i64 = 128;
+
+static FAILED_HANDSHAKE: Once = Once::new();
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Phase {
@@ -49,6 +50,8 @@ pub struct Port<H> {
     pub handler: H,
     pub tls: Option<Watched<ServerConfig>>,
     pub max_connections: i64,
+    /// A connection is closed once a whole period of this length has brought no request.
+    pub idle: Duration,
     pub open: IntGauge,
     /// The collector has drained once every receiver is gone.
     pub phase: watch::Receiver<Phase>,
@@ -102,8 +105,13 @@ impl<H: Handler> Port<H> {
         match self.tls.as_ref().map(|config| tokio_rustls::TlsAcceptor::from(config.read().clone())) {
             None => tokio::spawn(guest.serve(stream)),
             Some(acceptor) => tokio::spawn(async move {
-                if let Ok(Ok(stream)) = timeout(FIRST_REQUEST, acceptor.accept(stream)).await {
-                    guest.serve(stream).await;
+                match timeout(FIRST_REQUEST, acceptor.accept(stream)).await {
+                    Ok(Ok(stream)) => guest.serve(stream).await,
+                    // Not a health check that only connects: a client that says nothing of its own failure.
+                    Ok(Err(error)) if error.kind() == ErrorKind::InvalidData => FAILED_HANDSHAKE.call_once(|| {
+                        tracing::warn!("a TLS handshake failed: {error}; does the client use https, and trust the certificate? No more are logged");
+                    }),
+                    _ => {}
                 }
             }),
         };
@@ -141,7 +149,7 @@ impl<H: Handler> Guest<H> {
             if is_closing || !heard || self.crowded {
                 return was_used;
             }
-            patience = IDLE;
+            patience = self.port.idle;
         }
     }
 

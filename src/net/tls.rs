@@ -12,7 +12,10 @@ pub fn server_config(chain: &[u8], key: &[u8]) -> Result<ServerConfig, String> {
     let config = builder
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
-    let mut config = config.map_err(|error| error.to_string())?;
+    let mut config = config.map_err(|error| match error {
+        rustls::Error::InconsistentKeys(_) => "the key is not the certificate's".into(),
+        error => error.to_string(),
+    })?;
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(config)
 }

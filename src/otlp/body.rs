@@ -22,8 +22,13 @@ impl<'a> Lease<'a> {
         Self { in_flight, limits, held: 0 }
     }
 
-    fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
-        self.held += bytes;
+    /// Raises the share to `total` bytes.
+    pub fn cover(&mut self, total: usize) -> Result<(), Refusal> {
+        let bytes = total.saturating_sub(self.held);
+        if bytes == 0 {
+            return Ok(());
+        }
+        self.held = total;
         if self.in_flight.fetch_add(bytes, Relaxed) + bytes > self.limits.bytes_in_flight {
             return Err(Refusal::Overloaded("too many bytes are in flight"));
         }
@@ -47,7 +52,7 @@ impl<'a> Lease<'a> {
                 if self.held + chunk.len() > limits.body_bytes {
                     return Err(too_large());
                 }
-                self.grow(chunk.len())?;
+                self.cover(self.held + chunk.len())?;
                 if self.held == chunk.len() {
                     only = chunk;
                 } else if !chunk.is_empty() {
@@ -58,7 +63,7 @@ impl<'a> Lease<'a> {
             }
             Ok(if joined.is_empty() { only } else { joined.into() })
         };
-        let too_slow = Refusal::TooSlow(limits.body_time.as_secs());
+        let too_slow = Refusal::TooSlow(limits.body_time);
         tokio::time::timeout(limits.body_time, read).await.unwrap_or(Err(too_slow))
     }
 }

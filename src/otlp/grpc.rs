@@ -57,14 +57,18 @@ pub async fn unary<F: Future<Output = Result<Bytes, Refusal>>>(
     head: Parts,
     body: Bytes,
     max_message_bytes: usize,
-    export: impl Fn(Bytes) -> F + Sync,
+    mut export: impl FnMut(Bytes) -> F,
 ) -> Result<Response<Body>, Refusal> {
+    // tonic would acknowledge the call, and drop all but its first message.
+    if let Some(([_, length @ ..], rest)) = body.split_first_chunk::<5>()
+        && rest.len() > u32::from_be_bytes(*length) as usize
+    {
+        return Err(Refusal::Undecodable("not a valid gRPC call: an export is one message".into()));
+    }
     let refused = parking_lot::Mutex::new(None);
-    let service = tower::service_fn(|request: tonic::Request<Bytes>| async {
-        export(request.into_inner())
-            .await
-            .map(tonic::Response::new)
-            .map_err(|refusal| refused.lock().insert(refusal).to_grpc())
+    let service = tower::service_fn(|request: tonic::Request<Bytes>| {
+        let exported = export(request.into_inner());
+        async { exported.await.map(tonic::Response::new).map_err(|refusal| refused.lock().insert(refusal).to_grpc()) }
     });
     let response = tonic::server::Grpc::new(RawCodec)
         .accept_compressed(CompressionEncoding::Gzip)

@@ -9,6 +9,7 @@ use hyper::body::Incoming;
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response};
+use tokio::sync::Semaphore;
 
 use super::body::{Lease, discard, gunzip};
 use super::{Encoding, Refusal, Rejected, Signal, grpc, response};
@@ -38,6 +39,8 @@ pub type Body = Either<Full<Bytes>, tonic::body::Body>;
 
 /// Above this, decoding takes long enough to hold up the other connections of its thread.
 const LARGE_BODY: usize = 1 << 20;
+/// Decoding can take several times a body's size in memory, which the bytes in flight do not count.
+const LARGE_DECODES: usize = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Protocol {
@@ -67,11 +70,12 @@ pub struct Receiver<C> {
     consumer: C,
     limits: Limits,
     in_flight: AtomicUsize,
+    large_decodes: Semaphore,
 }
 
 impl<C: Consumer> Receiver<C> {
     pub fn new(consumer: C, limits: Limits) -> Self {
-        Self { consumer, limits, in_flight: AtomicUsize::new(0) }
+        Self { consumer, limits, in_flight: AtomicUsize::new(0), large_decodes: Semaphore::new(LARGE_DECODES) }
     }
 
     /// `crowded` says that the request came on a connection past the limit.
@@ -110,32 +114,38 @@ impl<C: Consumer> Receiver<C> {
                 let zipped = is_zipped(&head)?;
                 // Both share the connection's read buffer, which can be reused once they are gone.
                 drop(head);
-                let answer = self.export(signal, encoding, lease.read(body).await?, zipped, false).await?;
-                Ok(response::http(encoding, answer).map(whole))
+                let mut body = lease.read(body).await?;
+                if zipped {
+                    body = gunzip(&body, self.limits.body_bytes)?;
+                    lease.cover(body.len())?;
+                }
+                Ok(response::http(encoding, self.export(signal, encoding, body, false).await?).map(whole))
             }
             Protocol::Grpc => {
-                let export = |message| self.export(signal, Encoding::Protobuf, message, false, true);
-                let call = grpc::unary(head, lease.read(body).await?, self.limits.body_bytes, export);
+                let frames = lease.read(body).await?;
+                let export = |message: Bytes| {
+                    let covered = lease.cover(message.len());
+                    async move {
+                        covered?;
+                        self.export(signal, Encoding::Protobuf, message, true).await
+                    }
+                };
+                let call = grpc::unary(head, frames, self.limits.body_bytes, export);
                 // Boxed, to keep tonic's large state out of every HTTP request.
                 Ok(Box::pin(call).await?.map(Either::Right))
             }
         }
     }
 
-    async fn export(
-        &self,
-        signal: Signal,
-        encoding: Encoding,
-        body: Bytes,
-        zipped: bool,
-        patient: bool,
-    ) -> Result<Bytes, Refusal> {
-        let large = body.len() * if zipped { 16 } else { 1 } > LARGE_BODY;
-        let decode = || {
-            let body = if zipped { gunzip(&body, self.limits.body_bytes)? } else { body };
-            self.consumer.decode(signal, encoding, &body)
-        };
-        let export = if large { tokio::task::block_in_place(decode) } else { decode() }?;
+    async fn export(&self, signal: Signal, encoding: Encoding, body: Bytes, patient: bool) -> Result<Bytes, Refusal> {
+        let is_large = body.len() > LARGE_BODY;
+        let decode = move || self.consumer.decode(signal, encoding, &body);
+        let export = if is_large {
+            let _turn = self.large_decodes.acquire().await;
+            tokio::task::block_in_place(decode)
+        } else {
+            decode()
+        }?;
         Ok(response::accepted(signal, encoding, self.consumer.store(export, patient).await?))
     }
 }

@@ -1,5 +1,7 @@
 //! Answers, as the OTLP specification has them.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use hyper::{Response, StatusCode};
@@ -9,6 +11,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::{ExportTracePartialSuccess
 use prost::Message;
 use serde_json::json;
 use tonic::Code;
+use tonic::metadata::MetadataValue;
 
 use super::{DecodeError, Encoding, Signal};
 
@@ -36,8 +39,8 @@ pub enum Refusal {
     NotFound,
     #[error("OTLP exports use POST")]
     WrongMethod,
-    #[error("the body did not arrive within {0} seconds")]
-    TooSlow(u64),
+    #[error("the body did not arrive within {0:?}")]
+    TooSlow(Duration),
     #[error("{0}; try again")]
     Overloaded(&'static str),
     #[error("the export could not be stored; try again")]
@@ -97,7 +100,10 @@ impl Refusal {
     }
 
     pub(super) fn to_grpc(&self) -> tonic::Status {
-        tonic::Status::new(self.codes().2, self.to_string())
+        let mut status = tonic::Status::new(self.codes().2, self.to_string());
+        // gRPC has a server that refuses a compression say which it takes.
+        status.metadata_mut().insert("grpc-accept-encoding", MetadataValue::from_static("gzip,identity"));
+        status
     }
 
     pub(super) fn to_http(&self, encoding: Encoding) -> Response<Bytes> {

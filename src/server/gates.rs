@@ -12,6 +12,10 @@ pub struct Gates {
     pub read: Gate,
 }
 
+fn exposed(addresses: &[SocketAddr]) -> Option<SocketAddr> {
+    addresses.iter().copied().find(|address| !address.ip().to_canonical().is_loopback())
+}
+
 impl Gates {
     pub fn new(
         options: &AccessOptions,
@@ -33,15 +37,15 @@ impl Gates {
             );
         }
 
-        let unguarded = |addresses: &[SocketAddr], flag: &str| match addresses
-            .iter()
-            .find(|address| !address.ip().to_canonical().is_loopback())
-        {
-            _ if options.no_authentication => Ok(Gate::Open),
-            None => Ok(Gate::Local),
-            Some(address) => {
+        // Given for one exposed port, the flag must not open the other, on loopback, to web pages.
+        let any_exposed =
+            (ingest.is_none() && exposed(otlp).is_some()) || (readers.is_empty() && exposed(web).is_some());
+        let unguarded = |addresses: &[SocketAddr], flag: &str| match exposed(addresses) {
+            None if any_exposed || !options.no_authentication => Ok(Gate::Local),
+            Some(address) if !options.no_authentication => {
                 Err(format!("{address} can be reached from other machines: give {flag}, or --no-authentication"))
             }
+            _ => Ok(Gate::Open),
         };
         // With any web token, whatever that token does not open is shut, or the API would give away what it guards.
         let web_gate = |valid: Vec<Watched<Tokens>>| match readers.is_empty() {

@@ -30,6 +30,10 @@ use options::Identity;
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
 const MAX_WEB_CONNECTIONS: i64 = 256;
+/// Short, or the connections that browsers leave open would crowd out Prometheus.
+const WEB_IDLE: Duration = Duration::from_secs(75);
+/// Long, because closing races with a client that is about to send, and it would not retry.
+const OTLP_IDLE: Duration = Duration::from_secs(30 * 60);
 /// File descriptors that the OTLP ports leave for the web port, the store, and refusals.
 const SPARE_FILES: u64 = 600;
 const DRAIN: Duration = Duration::from_secs(12);
@@ -51,7 +55,7 @@ impl Server {
     /// Returns once it has recovered and is ready. `notice` is shown on every page.
     pub fn start(options: &Options, notice: Option<&'static str>) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-        let (listeners, signals) = {
+        let (listeners, mut signals) = {
             let _context = runtime.enter();
             (net::bind(&options.otlp_listen, options.web_listen)?, Signals::listen()?)
         };
@@ -92,7 +96,10 @@ impl Server {
         };
         let handler = Receiver::new(Ingest::new(engine.clone(), intake.clone(), gates.ingest.clone()), limits);
         let (max_connections, open) = (max_connections(options.load.max_connections), engine.stats.connections.clone());
-        serve(Port { handler, tls: tls.clone(), max_connections, open, phase: phase.subscribe() }, listeners.otlp);
+        serve(
+            Port { handler, tls: tls.clone(), max_connections, idle: OTLP_IDLE, open, phase: phase.subscribe() },
+            listeners.otlp,
+        );
 
         let site = Site {
             engine: engine.clone(),
@@ -113,13 +120,26 @@ impl Server {
         };
         let (handler, open) = (web::Web::new(site, gates.metrics, gates.read), IntGauge::new("web", "connections")?);
         serve(
-            Port { handler, tls, max_connections: MAX_WEB_CONNECTIONS, open, phase: phase.subscribe() },
+            Port { handler, tls, max_connections: MAX_WEB_CONNECTIONS, idle: WEB_IDLE, open, phase: phase.subscribe() },
             listeners.web,
         );
         drop(context);
 
-        runtime.block_on(engine.recovered())?;
-        Ok(Self { runtime, engine, phase, signals, drain_delay: options.drain_delay, otlp, web, scheme, _lock: lock })
+        let recovered = runtime.block_on(async {
+            tokio::select! {
+                recovered = engine.recovered() => recovered,
+                () = signals.next() => Err("stopped before it was ready; the journal has what was acknowledged".into()),
+            }
+        });
+        let server =
+            Self { runtime, engine, phase, signals, drain_delay: options.drain_delay, otlp, web, scheme, _lock: lock };
+        match recovered {
+            Ok(()) => Ok(server),
+            Err(cause) => {
+                server.close(|_| {});
+                Err(cause.into())
+            }
+        }
     }
 
     pub fn store(&self) -> &Store {
@@ -133,11 +153,23 @@ impl Server {
             tracing::info!("stopping");
             self.phase.send_replace(Phase::Leaving);
             tokio::time::timeout(self.drain_delay, self.signals.next()).await.ok();
+        });
+        self.close(|store| {
+            if let Err(error) = store.flush_logs() {
+                tracing::warn!("the -wal files still hold data, which the next start will read: {error}");
+            }
+        });
+    }
+
+    /// `finish` runs once nothing more is written, with the folder still locked.
+    fn close(self, finish: impl FnOnce(&Store)) {
+        self.runtime.block_on(async {
             self.phase.send_replace(Phase::Closing);
             tokio::time::timeout(DRAIN, self.phase.closed()).await.ok();
             self.engine.stop().await;
         });
         self.runtime.shutdown_background();
+        finish(self.engine.store());
     }
 }
 

@@ -1,65 +1,29 @@
 //! SQLite: two files, because a database has one writer and a checkpoint must never hold up an acknowledgement.
 
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+mod files;
+
+pub use files::{FolderLock, private_file};
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, OpenFlags};
 
 use super::sql::{Backend, Connection, Param, Row, Transaction, wrong_type};
-use super::{FORMAT, Result, StoreError};
+use super::{Result, Store, StoreError};
+use files::{create_folder, inspect, peek, unwritable};
 
 pub const STATE_FILE: &str = "spawnmeter.db";
 const JOURNAL_FILE: &str = "journal.db";
-const LOCK_FILE: &str = "lock";
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
-        }
-    }
-}
-
-/// Opens or creates a file that only its user can read.
-pub fn private_file(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).truncate(false).write(true).open(path)
-}
-
-fn unwritable(folder: &Path, error: io::Error) -> StoreError {
-    StoreError::Refused(format!(
-        "cannot write to the data folder {}: {error}; choose another with --data-dir",
-        folder.display()
-    ))
-}
-
-fn create_folder(folder: &Path) -> Result {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map_err(|error| unwritable(folder, error))
-}
-
-/// Keeps a second collector out of a data folder, until it is dropped or the process ends.
-pub struct FolderLock(#[expect(dead_code, reason = "held for its lock")] File);
-
-impl FolderLock {
-    pub fn take(folder: &Path) -> Result<Self> {
-        create_folder(folder)?;
-        let file = private_file(&folder.join(LOCK_FILE)).map_err(|error| unwritable(folder, error))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Self(file)),
-            Err(TryLockError::Error(error)) => Err(unwritable(folder, error)),
-            Err(TryLockError::WouldBlock) => Err(StoreError::Refused(format!(
-                "the data folder {} is in use by another spawnmeter",
-                folder.display()
-            ))),
         }
     }
 }
@@ -81,6 +45,14 @@ impl Sqlite {
                 folder.display()
             )));
         }
+        // A first start that was cut short leaves an empty journal too, but no checkpoint.
+        if state_format != 0 && journal_format == 0 && peek(&state, "SELECT seq FROM checkpoint")? > 0 {
+            if journal.exists() {
+                return Err(StoreError::Damaged(format!("{} is empty", journal.display())));
+            } else if create {
+                tracing::warn!("{} is missing, so the store goes on from its last checkpoint", journal.display());
+            }
+        }
         create_folder(folder)?;
         // SQLite gives its other files the mode of these. Closing a file drops the process's locks on it, so one
         // that exists is left alone.
@@ -93,8 +65,18 @@ impl Sqlite {
     fn connect_to(&self, file: &str, settings: &str) -> Result<Box<dyn Connection>> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = rusqlite::Connection::open_with_flags(self.folder.join(file), flags)?;
+        // SQLite opens a file that it cannot write for reading, and says nothing.
+        if connection.is_readonly(rusqlite::MAIN_DB)? {
+            return Err(unwritable(&self.folder, io::Error::other(format!("{file} is read-only"))));
+        }
+        // A store that is refused must be left as it was. One that is not is finished with `Store::flush_logs`.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.busy_timeout(Duration::from_secs(30))?;
         connection.set_prepared_statement_cache_capacity(64);
+        // Turning to WAL writes one page. A crash would leave its rollback journal, which `inspect` cannot undo.
+        if self.folder.join(file).metadata().is_ok_and(|file| file.len() == 0) {
+            connection.execute_batch("PRAGMA journal_mode = MEMORY")?;
+        }
         // FULL syncs the log at each commit; on macOS only `fullfsync` reaches the disk.
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
         connection.execute_batch(settings)?;
@@ -102,22 +84,27 @@ impl Sqlite {
     }
 }
 
-/// A file's format, read without changing it. A file that is shorter than its header says is reported as damaged here.
-fn inspect(path: &Path) -> Result<i64> {
-    if !path.is_file() {
-        return Ok(0);
+/// Moves the write-ahead log into its file, and empties it.
+fn flush_log(connection: &mut dyn Connection, retries: u32) -> Result {
+    // This answers "busy" at once, without waiting, while another process checkpoints.
+    let mut retries = 0..retries;
+    while connection.number("PRAGMA wal_checkpoint(TRUNCATE)", &[])? != 0 {
+        retries.next().ok_or(StoreError::Unavailable("a reader keeps the write-ahead log in use".into()))?;
+        std::thread::sleep(Duration::from_millis(100));
     }
-    let read = || {
-        let connection = rusqlite::Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        let number = |sql| connection.query_row(sql, [], |row| row.get::<_, i64>(0));
-        Ok((number("PRAGMA user_version")?, number("SELECT count(*) FROM sqlite_schema")?))
-    };
-    match read() {
-        Ok((0, 1..)) => Err(StoreError::Refused(format!("{} is not a spawnmeter store", path.display()))),
-        Ok((format, _)) if format > FORMAT => Err(StoreError::Newer(format)),
-        Ok((format, _)) => Ok(format),
-        Err(StoreError::Damaged(cause)) => Err(StoreError::Damaged(format!("{}: {cause}", path.display()))),
-        Err(error) => Err(StoreError::Refused(format!("cannot read {}: {error}", path.display()))),
+    Ok(())
+}
+
+impl Store {
+    /// The last use of a store: leaves each SQLite file whole by itself, so that a copy of it misses nothing.
+    pub fn flush_logs(&self) -> Result {
+        if self.is_shared() {
+            return Ok(());
+        }
+        let flush = |connection: &mut dyn Connection| {
+            connection.batch("PRAGMA busy_timeout = 1000").and_then(|()| flush_log(connection, 1))
+        };
+        self.with_state(flush).and_then(|()| self.with_journal(flush))
     }
 }
 
@@ -170,16 +157,8 @@ impl Backend for Sqlite {
     }
 
     fn scrub(&self, state: &mut dyn Connection, journal: &mut dyn Connection) -> Result {
-        let scrub = |connection: &mut dyn Connection| {
-            connection.batch("VACUUM")?;
-            // This answers "busy" at once, without waiting, while another process checkpoints.
-            let mut tries = 0..100;
-            while connection.number("PRAGMA wal_checkpoint(TRUNCATE)", &[])? != 0 {
-                tries.next().ok_or(StoreError::Unavailable("a reader keeps the write-ahead log in use".into()))?;
-                std::thread::sleep(Duration::from_millis(100));
-            }
-            Ok(())
-        };
+        let scrub =
+            |connection: &mut dyn Connection| connection.batch("VACUUM").and_then(|()| flush_log(connection, 100));
         scrub(journal).and_then(|()| scrub(state))
     }
 }
