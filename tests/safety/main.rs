@@ -1,0 +1,19 @@
+//! Lose nothing, count nothing twice, let no one in: the tests behind `docs/guarantees.md`.
+#![cfg(unix)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+mod backups;
+mod crashes;
+mod damage;
+mod decoders;
+mod disk;
+mod lifecycle;
+mod limits;
+mod privacy;
+mod protocol;
+mod scale;
+mod tls;
+mod tools;
