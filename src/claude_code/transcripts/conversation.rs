@@ -32,7 +32,7 @@ impl History {
         if let Some(agent) = author.agent().map(|agent| &mut self.agents[agent as usize]) {
             let is_answer = |call: &Block| call.name.as_deref() == Some(ANSWER_TOOL);
             let goes_on = message.stop_reason.as_deref() == Some("tool_use") && !tools().any(is_answer);
-            agent.tool_uses += tools().count() as u32;
+            agent.tool_uses.extend(tools().filter_map(|call| Id::of(call.id.as_ref()?.as_bytes())));
             agent.last = agent.last.max(at);
             agent.has_transcript |= !is_stream;
             agent.outcome = match line.is_api_error_message {
@@ -66,7 +66,8 @@ impl History {
             Some(last) => last.continue_with(&response),
             None => self.responses.push(response),
         }
-        if let Some(total) = self.totals.last_mut() {
+        // A line that repeats an older answer begins no new run.
+        if let Some(total) = self.totals.last_mut().filter(|total| at > total.at) {
             total.until = total.until.min(at);
         }
     }

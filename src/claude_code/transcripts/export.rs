@@ -157,7 +157,7 @@ impl Exporter<'_> {
             let record = Record::new(IMPORTED_ENDING, agent.last, id, revision)
                 .by(id, agent, Key::AgentType)
                 .with(Key::Success, Some(Value::BoolValue(agent.outcome? == Outcome::Completed)))
-                .count(Key::TotalToolUses, Some(agent.tool_uses.into()));
+                .count(Key::TotalToolUses, Some(agent.tool_uses.len() as u64));
             Some(record.since(agent.started, agent.last))
         });
         let totals = history.totals.iter().flat_map(|total| {

@@ -98,7 +98,7 @@ pub struct Agent {
     pub started: Option<Millis>,
     pub last: Millis,
     pub outcome: Option<Outcome>,
-    pub tool_uses: u32,
+    pub tool_uses: Vec<Id>,
     pub has_transcript: bool,
 }
 
@@ -117,8 +117,7 @@ pub fn settle(mut logs: Vec<Log>) -> Vec<History> {
     logs.sort_by_key(|log| (log.opened.unwrap_or(Millis::MAX), log.created));
     let mut parts = Vec::with_capacity(logs.len());
     for log in logs {
-        for (id, mut part) in log.sessions {
-            part.id = id;
+        for mut part in log.sessions {
             part.totals.retain(|_| !log.is_fork);
             parts.push(part);
         }
@@ -206,14 +205,25 @@ impl History {
     fn finish(&mut self) {
         self.responses.sort_by_key(|response| response.at);
         self.responses.shrink_to_fit();
+        self.agents.shrink_to_fit();
+        let first_answers: HashMap<&str, Millis> =
+            self.responses.iter().rev().map(|response| (self.models.get(response.model), response.at)).collect();
         // A background agent can answer after the main thread's last line, and before the totals are written.
         for total in &mut self.totals {
             let covered = self.responses.partition_point(|response| response.at < total.until);
             total.at = self.responses[..covered].last().map_or(total.at, |last| last.at);
+            // Totals name the model that was asked for. Behind a gateway or an inference profile another name answers,
+            // and a total that seems to be of side requests alone would then count those answers again.
+            let answered = || first_answers.iter().filter(|(_, at)| **at <= total.at).map(|(model, _)| *model);
+            if answered().any(|model| !total.by_model.contains_key(model)) {
+                total.by_model.retain(|model, _| answered().any(|answering| answering == model));
+            }
         }
         let is_flat = Version::or_newest(self.version.as_deref().unwrap_or_default()) < NESTS_AGENTS;
         let calls = std::mem::take(&mut self.calls);
         for agent in self.agents.values_mut() {
+            agent.tool_uses.sort_unstable();
+            agent.tool_uses.dedup();
             let call = agent.call.as_ref().and_then(|call| calls.get(call));
             agent.started = call.map(|(_, at)| *at).or(agent.started);
             agent.parent = agent.parent.take().or_else(|| match call {

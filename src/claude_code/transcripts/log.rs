@@ -1,9 +1,6 @@
 //! What one file says, line by line.
 
-use std::collections::BTreeMap;
 use std::time::SystemTime;
-
-use compact_str::CompactString;
 
 use super::files::{Fault, Source};
 use super::history::History;
@@ -16,7 +13,8 @@ const MAX_FAULTS: usize = 20;
 
 #[derive(Default)]
 pub struct Log {
-    pub sessions: BTreeMap<CompactString, History>,
+    /// Nearly always one.
+    pub sessions: Vec<History>,
     pub faults: Vec<Fault>,
     /// The first time in it.
     pub opened: Option<Millis>,
@@ -52,7 +50,12 @@ impl Log {
         }
         log.faults.extend(whole.err().map(|error| Fault::of_file(&source.path, error)));
         log.describe_agent(source);
-        log.sessions.values_mut().for_each(|history| history.responses.shrink_to_fit());
+        // Most files are an agent's few turns, so spare room would be most of the memory.
+        log.sessions.shrink_to_fit();
+        for history in &mut log.sessions {
+            history.responses.shrink_to_fit();
+            history.agents.shrink_to_fit();
+        }
         log
     }
 
@@ -84,7 +87,12 @@ impl Log {
         }
         let at = self.time.unwrap_or(source.modified);
 
-        let history = self.sessions.entry(id).or_default();
+        let place = self.sessions.iter().rposition(|history| history.id == id).unwrap_or_else(|| {
+            self.sessions.reserve_exact(usize::from(self.sessions.is_empty()));
+            self.sessions.push(History { id, ..History::default() });
+            self.sessions.len() - 1
+        });
+        let history = &mut self.sessions[place];
         history.version = line.version.clone().or(history.version.take());
         history.entrypoint = line.entrypoint.clone().or(history.entrypoint.take());
         match line.kind {
@@ -106,7 +114,7 @@ impl Log {
         };
         let meta =
             meta.map_err(|cause| self.faults.push(Fault { path: file, line: Some(1), cause })).unwrap_or_default();
-        for agent in self.sessions.values_mut().filter_map(|history| history.agents.get_mut(id)) {
+        for agent in self.sessions.iter_mut().filter_map(|history| history.agents.get_mut(id)) {
             agent.name = meta.agent_type.clone().or(agent.name.take());
             (agent.parent, agent.call) = (meta.parent_agent_id.clone(), meta.tool_use_id.clone());
             agent.workflow = source.workflow().map(Into::into);

@@ -1,0 +1,12 @@
+//! `import`, `tree`, `sessions` and `report`, run as a user runs them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod commands;
+mod costs;
+mod files;
+mod harness;
+mod recordings;
+mod repeats;
+mod sending;
