@@ -62,7 +62,11 @@ fn what_only_the_totals_hold_is_spend_of_unknown_depth_and_no_request() {
 fn the_totals_of_several_runs_count_once() {
     let [first, second, third] = [1, 2, 3].map(plain_answer);
     let one = totals(OPUS, 1.0, 0.25);
-    let titles = |answers, cost| totals("claude-haiku-4-5", answers, cost);
+    let titles = |answers, cost| {
+        let mut line = totals(OPUS, answers, answers * ANSWER_USD);
+        line["modelUsage"]["titler"] = totals("titler", answers, cost)["modelUsage"]["titler"].take();
+        line
+    };
     for (why, lines, usd) in [
         ("they run on", vec![first.clone(), one.clone(), second.clone(), totals(OPUS, 2.0, 0.75)], 0.75),
         ("they restart", vec![first.clone(), one.clone(), second.clone(), totals(OPUS, 1.0, 0.5)], 0.75),

@@ -114,3 +114,14 @@ fn a_stream_without_times_or_agent_ids_still_has_its_tree() {
     let rollup = rollup(&Folder::new().lines("out.json", &lines));
     assert_eq!((column(&rollup, "depth"), &rollup["tokens"]["output"]), (json!([1, 2]), &Value::Null));
 }
+
+#[test]
+fn an_agent_that_goes_on_after_clear_has_not_died() {
+    let folder = Folder::new();
+    let working = answer(1, json!({ "agentId": "a", "message": { "stop_reason": "tool_use" } }));
+    folder.lines("s/subagents/agent-a.jsonl", &[working]);
+    folder.lines("t/subagents/agent-a.jsonl", &[answer(2, json!({ "agentId": "a", "sessionId": "t" }))]);
+    let sessions = run(&["tree", "--json", text(folder.path())]).clean();
+    let statuses = sessions.lines().map(|line| column(&serde_json::from_str(line).unwrap(), "status"));
+    assert_eq!(Value::from_iter(statuses), json!([["completed"], ["completed"]]));
+}

@@ -133,8 +133,20 @@ pub fn settle(mut logs: Vec<Log>) -> Vec<History> {
     let mut sessions: Vec<_> = sessions.into_values().collect();
     sessions.retain(|session| !session.responses.is_empty() || !session.totals.is_empty());
     sessions.iter_mut().for_each(History::finish);
+    carry_outcomes(&mut sessions);
     sessions.sort_by_key(|session| session.responses.first().map(|response| response.at));
     sessions
+}
+
+/// A background agent outlives `/clear`. Its lines in the old session just stop, but it has not died.
+fn carry_outcomes(sessions: &mut [History]) {
+    let agents = sessions.iter().flat_map(|session| &session.agents);
+    let endings: HashMap<CompactString, (Millis, Outcome)> =
+        agents.filter_map(|(id, agent)| Some((id.clone(), (agent.last, agent.outcome?)))).collect();
+    for (id, agent) in sessions.iter_mut().flat_map(|session| &mut session.agents) {
+        let later = endings.get(id).filter(|(at, _)| *at > agent.last);
+        agent.outcome = agent.outcome.or(later.map(|(_, outcome)| *outcome));
+    }
 }
 
 /// Returns which parts lost a response to another session.
