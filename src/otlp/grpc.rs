@@ -9,6 +9,7 @@ use tonic::codec::{BufferSettings, Codec, CompressionEncoding, DecodeBuf, Decode
 use tonic::{Code, Status};
 
 use super::Refusal;
+use super::body::gunzip;
 
 #[derive(Clone, Copy)]
 struct RawCodec;
@@ -65,10 +66,20 @@ pub async fn unary<F: Future<Output = Result<Bytes, Refusal>>>(
     {
         return Err(Refusal::Undecodable("not a valid gRPC call: an export is one message".into()));
     }
+    // It would also drop all but the first member of a gzip stream, so it is told that the message is plain.
+    let zipped = body.starts_with(&[1]) && head.headers.get("grpc-encoding").is_some_and(|name| name == "gzip");
+    let body = if zipped { Bytes::from([&[0][..], &body[1..]].concat()) } else { body };
     let refused = parking_lot::Mutex::new(None);
     let service = tower::service_fn(|request: tonic::Request<Bytes>| {
-        let exported = export(request.into_inner());
-        async { exported.await.map(tonic::Response::new).map_err(|refusal| refused.lock().insert(refusal).to_grpc()) }
+        let message = if zipped { gunzip(request.get_ref(), max_message_bytes) } else { Ok(request.into_inner()) };
+        let (exported, refused) = (message.map(&mut export), &refused);
+        async move {
+            let answer = match exported {
+                Ok(exported) => exported.await,
+                Err(refusal) => Err(refusal),
+            };
+            answer.map(tonic::Response::new).map_err(|refusal| refused.lock().insert(refusal).to_grpc())
+        }
     });
     let response = tonic::server::Grpc::new(RawCodec)
         .accept_compressed(CompressionEncoding::Gzip)

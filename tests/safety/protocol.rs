@@ -89,9 +89,8 @@ fn an_undecodable_request_is_refused_with_its_cause_and_changes_nothing() {
         let cut = |export: &Export| Export { body: export.body[..export.body.len() - 9].into(), ..export.clone() };
         protocol.assert_refused(&protocol.send(&collector, &cut(&whole), &[]), INVALID, "not valid OTLP");
         for not_gzip in [cut(&gzip(&whole)), whole] {
-            let cause = if protocol == Protocol::Grpc { "decompress" } else { "not valid gzip" };
             let reply = protocol.send(&collector, &not_gzip, &[(protocol.encoding(), "gzip")]);
-            protocol.assert_refused(&reply, INVALID, cause);
+            protocol.assert_refused(&reply, INVALID, "not valid gzip");
         }
     }
     assert_eq!(collector.sum(COST), 0.0);
