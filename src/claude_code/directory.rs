@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 
 use super::Pseudonyms;
-use super::attributes::{MAX_TEXT_BYTES, without_controls};
+use super::attributes::MAX_TEXT_BYTES;
+use super::intake::plain_spelling;
 
 const USER_COLUMNS: [&str; 9] =
     ["email", "useremail", "emailaddress", "workemail", "mail", "user", "userid", "username", "enduserid"];
@@ -17,7 +18,7 @@ pub enum DirectoryError {
     NoHeader,
     #[error("line {line}: this user is in both {first:?} and {second:?}")]
     TwoTeams { line: u64, first: String, second: String },
-    #[error("line {0}: a cell runs over several lines or is too long; a quote is probably not closed")]
+    #[error("line {0}: a cell is too long, or holds a line break or another control character; is a quote not closed?")]
     Unclosed(u64),
     #[error(transparent)]
     Csv(#[from] csv::Error),
@@ -25,7 +26,7 @@ pub enum DirectoryError {
 
 #[derive(Debug, Default)]
 pub struct Directory {
-    /// By the lower case of the name under which the store knows a person.
+    /// By the plain spelling of the name under which the store knows a person.
     teams: HashMap<String, String>,
 }
 
@@ -57,14 +58,14 @@ impl Directory {
             let row = row?;
             let line = row.position().map_or(0, csv::Position::line);
             let [user, team] = [columns.0, columns.1].map(|column| row.get(column).unwrap_or_default());
-            if [user, team].iter().any(|cell| cell.contains('\n') || cell.len() > MAX_TEXT_BYTES) {
+            if [user, team].iter().any(|cell| cell.contains(char::is_control) || cell.len() > MAX_TEXT_BYTES) {
                 return Err(DirectoryError::Unclosed(line));
             }
             if user.is_empty() || team.is_empty() || header(&row).is_some() {
                 continue;
             }
             let (user, team) =
-                (pseudonyms.map_or_else(|| user.to_lowercase(), |names| names.of(user)), without_controls(team));
+                (pseudonyms.map_or_else(|| plain_spelling(user), |names| names.of(user)), team.to_owned());
             match teams.insert(user, team.clone()) {
                 Some(first) if first != team => return Err(DirectoryError::TwoTeams { line, first, second: team }),
                 _ => {}
@@ -74,7 +75,7 @@ impl Directory {
     }
 
     pub fn team(&self, user: &str) -> Option<&str> {
-        self.teams.get(&user.to_lowercase()).map(String::as_str)
+        self.teams.get(&plain_spelling(user)).map(String::as_str)
     }
 
     pub fn users(&self) -> usize {
@@ -106,6 +107,12 @@ mod tests {
             let teams = ["ana@example.com", "BO@example.com", "cy@example.com"].map(|user| directory.team(user));
             assert_eq!((teams, directory.users()), ([Some("Payments"), Some("R, D"), None], 2), "{file}");
         }
+    }
+
+    #[test]
+    fn accents_match_however_they_are_composed() {
+        let directory = Directory::parse("user,team\nZoe\u{308}@example.com,x".as_bytes(), None).unwrap();
+        assert_eq!(directory.team("zo\u{eb}@example.com"), Some("x"));
     }
 
     #[test]

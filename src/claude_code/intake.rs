@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::hmac;
 use parking_lot::RwLock;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Directory;
 use crate::facts::Calendar;
@@ -71,6 +72,11 @@ impl FromStr for Label {
     }
 }
 
+/// One form for a name in any letter case, with its accents composed or not.
+pub(super) fn plain_spelling(name: &str) -> String {
+    if name.is_ascii() { name.to_ascii_lowercase() } else { name.to_lowercase().nfc().collect() }
+}
+
 /// Replaces names by a keyed hash.
 #[derive(Clone)]
 pub struct Pseudonyms(hmac::Key);
@@ -80,9 +86,9 @@ impl Pseudonyms {
         Self(hmac::Key::new(hmac::HMAC_SHA256, secret))
     }
 
-    /// Letter case makes no difference, so that a directory still matches.
+    /// Spelling makes no difference, so that a directory still matches.
     pub fn of(&self, name: &str) -> String {
-        let digest = hmac::sign(&self.0, name.to_lowercase().as_bytes());
+        let digest = hmac::sign(&self.0, plain_spelling(name).as_bytes());
         format!("p-{:016x}", digest.as_ref().first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes)))
     }
 }

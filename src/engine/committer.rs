@@ -14,7 +14,7 @@ use crate::facts::{Commit, now};
 
 /// A sync costs the CPU of many exports, so a busy collector starts one no more often than this. A lone sender
 /// never waits for it.
-const PACE: Duration = Duration::from_millis(2);
+const PACE: Duration = Duration::from_millis(3);
 /// A group this large is worth a sync at once.
 const FULL_GROUP: usize = 256 << 10;
 const MAX_QUEUED: usize = 64 << 20;
@@ -69,7 +69,10 @@ impl Committer {
     }
 
     fn take(&self) -> Group {
-        std::mem::take(&mut self.next.lock())
+        let mut group = self.next.lock();
+        // The next group will be about as large, and growing to that size would copy it several times.
+        let (bytes, waiters) = (group.bytes.len().min(FULL_GROUP) * 5 / 4, group.waiters.len().min(1024));
+        std::mem::replace(&mut group, Group { bytes: Vec::with_capacity(bytes), waiters: Vec::with_capacity(waiters) })
     }
 
     fn fail(&self, engine: &Engine, bytes: usize, cause: &dyn std::fmt::Display) {
