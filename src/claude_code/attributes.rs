@@ -1,140 +1,10 @@
-//! The attributes that we read, and their typed values. One that is not listed here is never decoded as text.
+//! A record's attributes, as typed values.
 
 use std::borrow::Cow;
 
-use super::Label;
+use super::{Key, Label, MAX_TEXT_BYTES, Reason, Rejection};
 use crate::facts::NANOS_PER_USD;
-use crate::otlp::{Attribute, MAX_ATTRIBUTES, Value};
-
-pub const MAX_TEXT_BYTES: usize = 1024;
-
-macro_rules! keys {
-    ($($key:ident = $name:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Key { $($key),* }
-
-        impl Key {
-            pub const ALL: &[Self] = &[$(Self::$key),*];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$key => $name),* }
-            }
-
-            #[inline]
-            fn find(name: &[u8]) -> Option<Self> {
-                $(if name == $name.as_bytes() { return Some(Self::$key); })*
-                None
-            }
-        }
-    };
-}
-
-keys! {
-    SessionId = "session.id",
-    UserEmail = "user.email",
-    EndUserId = "enduser.id",
-    AccountUuid = "user.account_uuid",
-    UserId = "user.id",
-    HostName = "host.name",
-    Organization = "organization.id",
-    Entrypoint = "app.entrypoint",
-    Repository = "vcs.repository.name",
-    Provider = "anthropic.provider",
-    AppVersion = "app.version",
-    ServiceName = "service.name",
-    ServiceVersion = "service.version",
-    EventName = "event.name",
-    Sequence = "event.sequence",
-    PromptId = "prompt.id",
-    RequestId = "request_id",
-    ToolUseId = "tool_use_id",
-    AgentId = "agent_id",
-    ParentAgentId = "parent_agent_id",
-    WorkflowRunId = "workflow.run_id",
-    QuerySource = "query_source",
-    AgentName = "agent.name",
-    AgentType = "agent_type",
-    Model = "model",
-    CanonicalModel = "canonical_model",
-    CostUsd = "cost_usd",
-    InputTokens = "input_tokens",
-    OutputTokens = "output_tokens",
-    CacheReadTokens = "cache_read_tokens",
-    CacheCreationTokens = "cache_creation_tokens",
-    DurationMs = "duration_ms",
-    ToolName = "tool_name",
-    Decision = "decision",
-    Success = "success",
-    ErrorType = "error_type",
-    IsAsync = "is_async",
-    TotalToolUses = "total_tool_uses",
-    Type = "type",
-    StartType = "start_type",
-    Source = "source",
-    Language = "language",
-    ImportId = "import.id",
-    ImportRevision = "import.revision",
-    ImportEstimated = "import.estimated",
-    ImportRemainder = "import.remainder",
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
-    NotANumber,
-    Negative,
-    TooLarge,
-    WrongType,
-    TooLong,
-    TooMany,
-}
-
-impl Reason {
-    pub const ALL: [Self; 6] =
-        [Self::NotANumber, Self::Negative, Self::TooLarge, Self::WrongType, Self::TooLong, Self::TooMany];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::NotANumber => "not_a_number",
-            Self::Negative => "negative",
-            Self::TooLarge => "too_large",
-            Self::WrongType => "wrong_type",
-            Self::TooLong => "too_long",
-            Self::TooMany => "too_many_attributes",
-        }
-    }
-
-    pub(super) fn at(self, field: &'static str) -> Rejection {
-        Rejection { reason: self, field }
-    }
-}
-
-/// Why one record does not count. It names the field, never its value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rejection {
-    pub reason: Reason,
-    pub field: &'static str,
-}
-
-impl std::fmt::Display for Rejection {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let fault = match self.reason {
-            Reason::NotANumber => "is NaN",
-            Reason::Negative => "is negative",
-            Reason::TooLarge => "is too large to be real",
-            Reason::WrongType => "is missing or has the wrong type",
-            Reason::TooLong => return write!(formatter, "{} is longer than {MAX_TEXT_BYTES} bytes", self.field),
-            Reason::TooMany => return write!(formatter, "{} has more than {MAX_ATTRIBUTES} attributes", self.field),
-        };
-        write!(formatter, "{} {fault}", self.field)
-    }
-}
-
-impl Key {
-    /// Whether it describes the sender rather than the record. These come first in the list.
-    pub fn is_of_sender(self) -> bool {
-        self as usize <= Self::ServiceVersion as usize
-    }
-}
+use crate::otlp::{Attribute, Value};
 
 /// Where each known key is in a list, counted from 1.
 type Places = [u16; Key::ALL.len()];
@@ -290,9 +160,6 @@ pub fn text(value: Value<'_>) -> Result<Cow<'_, str>, Reason> {
     {
         return Ok(Cow::Borrowed(text));
     }
-    Ok(without_controls(&String::from_utf8_lossy(&bytes)).into())
-}
-
-pub fn without_controls(text: &str) -> String {
-    text.replace(|found: char| found.is_control() && !matches!(found, '\n' | '\t'), "\u{fffd}")
+    let is_control = |found: char| found.is_control() && !matches!(found, '\n' | '\t');
+    Ok(String::from_utf8_lossy(&bytes).replace(is_control, "\u{fffd}").into())
 }

@@ -2,9 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::Pseudonyms;
-use super::attributes::MAX_TEXT_BYTES;
 use super::intake::plain_spelling;
+use super::{MAX_TEXT_BYTES, Pseudonyms};
 
 const USER_COLUMNS: [&str; 9] =
     ["email", "useremail", "emailaddress", "workemail", "mail", "user", "userid", "username", "enduserid"];

@@ -1,7 +1,8 @@
 //! Events and spans, read into facts.
 
-use super::attributes::{Attributes, Key, Reason, Rejection};
+use super::attributes::Attributes;
 use super::vocabulary;
+use super::{Key, Reason, Rejection};
 use crate::facts::{
     Actor, Amounts, Call, CallStep, Costing, Day, Ending, Id, Imported, ImportedItem, Kind, Link, Measure, Names,
     Outcome, Request, Role, Span, Tag,

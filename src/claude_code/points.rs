@@ -1,8 +1,9 @@
 //! Metric points, read into facts.
 
-use super::attributes::{Key, Reason, Rejection, scaled};
+use super::attributes::scaled;
 use super::events::Record;
 use super::vocabulary;
+use super::{Key, Reason, Rejection};
 use crate::facts::{Activity, Id, Kind, Measure, NANOS_PER_USD, Point, Series, UNKNOWN, labels};
 use crate::otlp::{self, Attribute, Temporality, Value};
 

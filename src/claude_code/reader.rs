@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::Intake;
-use super::attributes::{Attributes, Key, Reason, Rejection, Resource};
+use super::attributes::{Attributes, Resource};
 use super::events::{EventKind, REQUEST_SPAN, Record, is_agent_tool};
 use super::points::Metric;
 use super::sender::Sender;
+use super::{Intake, Key, Reason, Rejection};
 use crate::facts::{Batch, Entry, Fact, Id, Kind, Millis, Names};
 use crate::otlp::{self, Attribute, DecodeError, Encoding, MAX_ATTRIBUTES, Signal, Sink, Value};
 

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::attributes::{self, Attributes, Key, Reason, Rejection};
+use super::attributes::{self, Attributes};
 use super::vocabulary::Version;
-use super::{Directory, Intake};
+use super::{Directory, Intake, Key, Reason, Rejection};
 use crate::facts::{Id, Profile, UNKNOWN, labels};
 
 /// Best first.

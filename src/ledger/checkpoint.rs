@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::session::Summary;
 use super::sharing::Meeting;
 use super::totals::Totals;
-use super::view::Summary;
 use super::{Ledger, Session, SessionId};
 use crate::facts::{MINUTE, Millis, codec};
 

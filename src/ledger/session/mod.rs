@@ -4,17 +4,22 @@
 
 mod admit;
 mod booking;
+mod bucket;
 mod burn;
 mod carried;
 mod fold;
+mod head;
 mod identity;
 mod imports;
 mod joins;
+mod records;
 mod reporting;
 mod runs;
 mod spend;
 mod storage;
+mod summary;
 mod tree;
+mod work;
 
 pub(super) use booking::depth_label;
 pub use identity::display_name;
@@ -22,16 +27,18 @@ pub(super) use reporting::Share;
 pub(super) use runs::Runs;
 pub(super) use spend::Spent;
 pub use spend::{DEEPEST, MAX_LABEL_SETS};
+pub use summary::Summary;
 pub use tree::MAX_AGENTS;
-pub(super) use tree::{Agent, Owner};
+use tree::{Agent, Owner};
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
 use super::SessionId;
 use super::timers::IDLE_AFTER;
-use crate::facts::{Amounts, Costing, Day, Ending, Id, Imported, Link, Millis, Name, Names, Outcome, Role, Tag};
+use crate::facts::{Id, Imported, Millis, Name, Names, Tag};
+use head::{Clock, Head, Signals};
+use records::{End, Turn};
 
 type OrderedMap<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
 
@@ -73,114 +80,9 @@ pub struct Session {
     pub(super) queued: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Head {
-    installation: Id,
-    pub identity: identity::Identity,
-    pub signals: Signals,
-    /// Arrival times; for a session that is only imported, record times.
-    pub first_seen: Millis,
-    pub last_seen: Millis,
-    /// When anything but a repeat last arrived, if there is detail to expire.
-    touched: Option<Millis>,
-    active: bool,
-    clock: Clock,
-    /// The highest value and latest time of each cumulative stream.
-    streams: HashMap<Id, (u64, Millis)>,
-    pub spend: spend::Spend,
-    runs_booked: OrderedMap<(Name, Name, Outcome), u32>,
-    disagreement_booked: u64,
-    /// What it has added to the stored report totals, encoded.
-    reported: Vec<u8>,
-    /// The latest record time that is not after its arrival.
-    newest_record: Millis,
-    pub remains: Option<Box<reporting::Remains>>,
-    chunks: u32,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Signals {
-    pub metrics: bool,
-    pub events: bool,
-    pub traces: bool,
-    pub imported: bool,
-}
-
-/// The latest record time and when it arrived: enough to tell the time on the client's clock, however wrong that is.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Clock {
-    record: Millis,
-    arrival: Millis,
-}
-
-/// An answered request.
-#[derive(Clone)]
-pub(super) struct Turn {
-    pub at: Millis,
-    cost: u64,
-    tokens: [u32; 4],
-    link: Link,
-    pub duration: u32,
-    pub owner: Owner,
-    pub account: u16,
-    pub day: Day,
-    /// The depth that its spend is posted under.
-    depth: spend::Depth,
-    pub role: Role,
-    costing: Costing,
-    pub output_known: bool,
-    /// Whose it is if no span says. An agent here was named by the event, which no span overrules.
-    fallback: fold::Fallback,
-}
-
-impl Turn {
-    pub fn amounts(&self) -> Amounts {
-        let [input, output, cache_read, cache_creation] = self.tokens.map(u64::from);
-        Amounts([self.cost, input, output, cache_read, cache_creation])
-    }
-
-    pub fn spent(&self) -> Spent {
-        Spent {
-            amounts: self.amounts(),
-            requests: u32::from(self.role != Role::Remainder),
-            unpriced: u32::from(self.costing == Costing::Unknown),
-            blind: u32::from(!self.output_known),
-            estimated: if self.costing == Costing::Estimated { self.cost } else { 0 },
-        }
-    }
-
-    pub fn start(&self) -> Millis {
-        self.at - Millis::from(self.duration)
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct End {
-    pub at: Millis,
-    pub owner: Owner,
-    pub fact: Ending,
-}
-
 impl Session {
     pub(super) fn new(id: SessionId, number: u64, installation: Id) -> Self {
-        let head = Head {
-            installation,
-            identity: identity::Identity::default(),
-            signals: Signals::default(),
-            first_seen: 0,
-            last_seen: 0,
-            touched: None,
-            active: false,
-            clock: Clock::default(),
-            streams: HashMap::default(),
-            spend: spend::Spend::new(id.starts_with(BUCKET_PREFIX)),
-            runs_booked: OrderedMap::default(),
-            disagreement_booked: 0,
-            reported: Vec::new(),
-            newest_record: 0,
-            remains: None,
-            chunks: 0,
-        };
+        let head = Head::new(installation, id.starts_with(BUCKET_PREFIX));
         Self::without_facts(id, number, head)
     }
 
@@ -266,10 +168,6 @@ impl Session {
 
     pub(super) fn detail_touched(&self) -> Option<Millis> {
         self.head.touched
-    }
-
-    pub(super) fn is_stale(&self) -> bool {
-        self.stale
     }
 
     pub(super) fn take_changed(&mut self) -> bool {

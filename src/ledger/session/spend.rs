@@ -28,6 +28,13 @@ pub struct Spent {
     pub estimated: u64,
 }
 
+impl Spent {
+    /// Unknown, rather than zero, if nothing in it has a price.
+    pub fn cost(&self) -> Option<u64> {
+        Some(self.amounts.cost()).filter(|&cost| cost > 0 || self.unpriced == 0)
+    }
+}
+
 impl AddAssign for Spent {
     fn add_assign(&mut self, other: Self) {
         self.amounts += other.amounts;

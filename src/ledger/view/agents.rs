@@ -2,21 +2,8 @@
 
 use super::rollup::{cost_usd, present, tokens};
 use super::{AgentRow, Status};
-use crate::claude_code::vocabulary::CUSTOM_AGENT;
 use crate::facts::{Measure, Millis, Outcome, rfc3339};
-use crate::ledger::session::{Agent, Runs, Session, Spent, Turn};
-
-/// An agent's own requests, summed.
-pub(in crate::ledger) struct Work<'s> {
-    pub name: &'s str,
-    pub model: &'s str,
-    pub spent: Spent,
-    pub turns: u32,
-    pub first_turn: Option<&'s Turn>,
-    /// The growth of the prompt from turn to turn. A compaction shrinks it, which takes nothing back.
-    pub consumed: u64,
-    pub returned: Option<u64>,
-}
+use crate::ledger::session::{Runs, Session, Spent};
 
 /// A row with what the findings need besides.
 pub struct Placed {
@@ -29,33 +16,6 @@ pub struct Placed {
 }
 
 impl Session {
-    pub(in crate::ledger) fn work_of(&self, agent: &Agent) -> Work<'_> {
-        let (mut spent, mut turns, mut consumed) = (Spent::default(), 0, 0_u64);
-        let (mut first_turn, mut last_turn): (Option<&Turn>, Option<&Turn>) = (None, None);
-        for turn in agent.requests.iter().map(|&request| &self.requests[request as usize]) {
-            spent += turn.spent();
-            if turn.role.is_turn() {
-                turns += 1;
-                consumed += last_turn.map_or(0, |last| turn.amounts().prompt().saturating_sub(last.amounts().prompt()));
-                (first_turn, last_turn) = (first_turn.or(Some(turn)), Some(turn));
-            }
-        }
-        let first_ending = agent.endings.iter().map(|&ending| &self.endings[ending as usize]).min_by_key(|end| end.at);
-        let tags = [first_turn.map(|turn| self.tag(turn)), first_ending.map(|end| end.fact.tag)];
-        // Older clients name a user's agent only on its completion, and without tool details only a transcript does.
-        let names = [tags[0].map(|tag| tag.agent_name), Some(agent.imported_name), tags[1].map(|tag| tag.agent_name)];
-        let names = names.into_iter().flatten().map(|name| self.names.get(name)).filter(|name| !name.is_empty());
-        Work {
-            name: names.min_by_key(|&name| name == CUSTOM_AGENT).unwrap_or_default(),
-            model: tags.iter().flatten().next().map_or("", |tag| self.names.get(tag.model)),
-            spent,
-            turns,
-            first_turn,
-            consumed,
-            returned: last_turn.filter(|turn| turn.output_known).map(|turn| turn.amounts()[Measure::Output]),
-        }
-    }
-
     /// Those with a record in this session, parents before their children.
     pub(super) fn placed_agents(&self, runs: &Runs) -> Vec<Placed> {
         let work: Vec<_> = self.tree.iter().map(|(_, agent)| self.work_of(agent)).collect();

@@ -4,11 +4,11 @@ mod agents;
 mod caps;
 mod findings;
 mod gauges;
+mod list;
 mod model;
 mod rollup;
-mod summary;
 
+pub use super::session::Summary;
 pub use caps::Limits;
 pub use gauges::{Census, SessionGauges};
 pub use model::*;
-pub use summary::Summary;

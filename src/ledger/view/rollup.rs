@@ -1,6 +1,5 @@
 //! Everything known of one session.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::agents::Placed;
@@ -8,15 +7,6 @@ use super::{Coverage, DepthRow, Limits, Rollup, SourceRow, Tokens, WorkflowRow, 
 use crate::claude_code::vocabulary::WORKFLOW_AGENT;
 use crate::facts::{Amounts, Millis, UNKNOWN, labels, rfc3339, usd};
 use crate::ledger::session::{DEEPEST, Runs, Session, Share, Spent};
-
-/// The counts of current and expired detail together.
-pub(in crate::ledger) struct Counts {
-    pub spawned: u32,
-    pub refused: u32,
-    pub peak: u32,
-    pub searches: u32,
-    pub max_depth: Option<u32>,
-}
 
 pub(super) fn present(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
@@ -26,9 +16,8 @@ pub(super) fn label_map(packed: &str) -> BTreeMap<String, String> {
     labels::unpack(packed).map(|(name, value)| (name.into(), value.into())).collect()
 }
 
-/// Unknown, rather than zero, if nothing in it has a price.
 pub(super) fn cost_usd(spent: &Spent) -> Option<f64> {
-    (spent.unpriced == 0 || spent.amounts.cost() > 0).then(|| usd(spent.amounts.cost()))
+    spent.cost().map(usd)
 }
 
 pub(super) fn tokens(spent: &Spent) -> Tokens {
@@ -46,32 +35,6 @@ pub(super) fn sum_by<'s, K: Ord>(
 }
 
 impl Session {
-    /// Its runs as of journal time `now`, whether or not it has been settled since.
-    pub(in crate::ledger) fn runs_at(&self, now: Millis) -> Cow<'_, Runs> {
-        let now = self.client_time(now);
-        if self.is_stale() || !self.runs.holds_at(now) {
-            Cow::Owned(Runs::derive(self, now))
-        } else {
-            Cow::Borrowed(&self.runs)
-        }
-    }
-
-    pub(in crate::ledger) fn counts(&self, runs: &Runs) -> Counts {
-        let expired = self.head.remains.as_deref();
-        Counts {
-            spawned: runs.spawned() + expired.map_or(0, |remains| remains.spawned),
-            refused: runs.refused + expired.map_or(0, |remains| remains.refused),
-            peak: runs.peak.max(expired.map_or(0, |remains| remains.peak)),
-            searches: self.searches.len() as u32 + expired.map_or(0, |remains| remains.searches),
-            max_depth: self.has_tree().then_some(runs.max_depth).max(expired.and_then(|remains| remains.max_depth)),
-        }
-    }
-
-    /// Spans say nothing of spend.
-    pub(super) fn has_spend(&self) -> bool {
-        self.has_requests() || self.has_metrics()
-    }
-
     /// `now` is journal time.
     pub fn rollup(&self, now: Millis, limits: &Limits) -> Rollup {
         let view = self.with_imports(now);

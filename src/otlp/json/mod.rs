@@ -1,161 +1,19 @@
 //! Reads an OTLP JSON request. Values stay raw until they are wanted, so that one bad value costs one record,
 //! and text that we ignore (a lone surrogate included) costs nothing.
 
+mod schema;
+
 use std::borrow::Cow;
-use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, Visitor};
 use serde_json::value::RawValue;
 
 use super::record::{Attribute, Event, NO_RECORDED_VALUE, Point, Raw, Sink, Span, Temporality, Value};
 use super::{DecodeError, Signal};
+use schema::*;
 
 /// Bounds the memory of one request: an object of two bytes becomes a struct of a hundred.
 const MAX_OBJECTS: usize = 1_000_000;
-
-/// JSON allows `null` for any field.
-type List<T> = Option<Vec<T>>;
-type Lazy<'a> = Option<&'a RawValue>;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct MetricsRequest<'a> {
-    #[serde(borrow)]
-    resource_metrics: List<ResourceGroup<'a, Metric<'a>>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct LogsRequest<'a> {
-    #[serde(borrow)]
-    resource_logs: List<ResourceGroup<'a, LogRecord<'a>>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct TracesRequest<'a> {
-    #[serde(borrow)]
-    resource_spans: List<ResourceGroup<'a, SpanRecord<'a>>>,
-}
-
-#[derive(Deserialize)]
-struct ResourceGroup<'a, R> {
-    #[serde(borrow)]
-    resource: Option<Resource<'a>>,
-    #[serde(rename = "scopeMetrics", alias = "scopeLogs", alias = "scopeSpans")]
-    scopes: List<ScopeGroup<R>>,
-}
-
-#[derive(Deserialize)]
-struct Resource<'a> {
-    #[serde(borrow)]
-    attributes: List<Pair<'a>>,
-}
-
-#[derive(Deserialize)]
-struct ScopeGroup<R> {
-    #[serde(rename = "metrics", alias = "logRecords", alias = "spans")]
-    records: List<R>,
-}
-
-#[derive(Deserialize)]
-struct Pair<'a> {
-    #[serde(borrow)]
-    key: Option<Text<'a>>,
-    #[serde(borrow)]
-    value: Lazy<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Metric<'a> {
-    name: Option<Text<'a>>,
-    sum: Option<Numbers<'a>>,
-    gauge: Option<Numbers<'a>>,
-    #[serde(alias = "exponentialHistogram", alias = "summary")]
-    histogram: Option<Distributions>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Numbers<'a> {
-    aggregation_temporality: Lazy<'a>,
-    data_points: List<NumberPoint<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Distributions {
-    data_points: List<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct NumberPoint<'a> {
-    attributes: List<Pair<'a>>,
-    start_time_unix_nano: Lazy<'a>,
-    time_unix_nano: Lazy<'a>,
-    as_double: Lazy<'a>,
-    as_int: Lazy<'a>,
-    flags: Lazy<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct LogRecord<'a> {
-    attributes: List<Pair<'a>>,
-    time_unix_nano: Lazy<'a>,
-    observed_time_unix_nano: Lazy<'a>,
-    body: Lazy<'a>,
-    event_name: Option<Text<'a>>,
-    span_id: Option<Text<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct SpanRecord<'a> {
-    attributes: List<Pair<'a>>,
-    name: Option<Text<'a>>,
-    trace_id: Option<Text<'a>>,
-    span_id: Option<Text<'a>>,
-    parent_span_id: Option<Text<'a>>,
-    start_time_unix_nano: Lazy<'a>,
-    end_time_unix_nano: Lazy<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct AnyValue<'a> {
-    string_value: Option<Text<'a>>,
-    bool_value: Option<bool>,
-    int_value: Lazy<'a>,
-    double_value: Lazy<'a>,
-    #[serde(alias = "kvlistValue", alias = "bytesValue")]
-    array_value: Option<IgnoredAny>,
-}
-
-/// A JSON string read as bytes, which `serde_json` allows to hold a lone surrogate.
-struct Text<'a>(Cow<'a, [u8]>);
-
-impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Bytes;
-        impl<'de> Visitor<'de> for Bytes {
-            type Value = Cow<'de, [u8]>;
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("a string")
-            }
-            fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-                Ok(Cow::Borrowed(bytes))
-            }
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-                Ok(Cow::Owned(bytes.to_vec()))
-            }
-        }
-        deserializer.deserialize_bytes(Bytes).map(Text)
-    }
-}
 
 pub fn decode(signal: Signal, body: &[u8], sink: &mut impl Sink) -> Result<(), DecodeError> {
     if body.len() > MAX_OBJECTS && memchr::memchr2_iter(b'{', b'[', body).count() > MAX_OBJECTS {

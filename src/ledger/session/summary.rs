@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::SessionRow;
-use super::rollup::{label_map, present};
-use crate::facts::{Millis, rfc3339, usd};
-use crate::ledger::session::{Session, Spent, display_name};
+use super::{Session, Spent};
+use crate::facts::Millis;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Summary {
@@ -33,31 +31,12 @@ pub struct Summary {
     pub max_depth: Option<u32>,
 }
 
-impl Summary {
-    pub fn row(&self) -> SessionRow {
-        SessionRow {
-            session_id: self.id.to_string(),
-            user: display_name(self.person, &self.user).into(),
-            client_version: present(&self.version),
-            repository: present(&self.repository),
-            labels: label_map(&self.labels),
-            first_seen: rfc3339(self.first_seen),
-            last_seen: rfc3339(self.last_seen),
-            active: self.active,
-            cost_usd: self.cost.map(usd),
-            requests: self.requests,
-            spawned: self.spawned,
-            max_depth: self.max_depth,
-        }
-    }
-}
-
 impl Session {
     pub fn summary(&self, now: Millis) -> Summary {
         self.with_imports(now).summary_of_view(now)
     }
 
-    pub(in crate::ledger) fn summary_of_view(&self, now: Millis) -> Summary {
+    pub(super) fn summary_of_view(&self, now: Millis) -> Summary {
         let mut total = Spent { amounts: self.head.spend.excess(), ..Spent::default() };
         let cells = self.head.spend.accounts.iter().flat_map(|account| &account.cells).map(|(.., spent)| *spent);
         cells.chain(self.expired_shares().iter().map(|share| share.spent)).for_each(|spent| total += spent);
@@ -77,7 +56,7 @@ impl Session {
             touched: self.detail_touched(),
             active: self.is_active(),
             listed: self.is_listed(),
-            cost: super::rollup::cost_usd(&total).filter(|_| self.has_spend()).map(|_| total.amounts.cost()),
+            cost: total.cost().filter(|_| self.has_spend()),
             requests: self.has_requests().then_some(total.requests),
             spawned: self.has_requests().then_some(counts.spawned),
             max_depth: counts.max_depth,
