@@ -56,14 +56,15 @@ pub fn relay(run: &Run) {
     against_bare(run, &Load { batch: 50, times_bare: Some(12.0), peak_mib: Some(110.0), ..LOAD });
 }
 
+/// Sessions of one size: a long one, sped up, would queue on its one connection as no real client does.
 pub fn per_client(run: &Run) {
-    against_bare(run, &Load { per_client: true, ..LOAD });
+    against_bare(run, &Load { per_client: true, shape: Shape::Exactly(50), ..LOAD });
 }
 
 /// The bare handler gets the same exports as protobuf.
 pub fn mixed(run: &Run) {
     let wires = &[PROTOBUF, Wire::Grpc, PROTOBUF, JSON, PROTOBUF, Wire::Grpc, PROTOBUF];
-    against_bare(run, &Load { setups: Setup::MIXED, wires, per_client: true, times_bare: None, ..LOAD });
+    against_bare(run, &Load { setups: Setup::MIXED, wires, times_bare: None, ..LOAD });
 }
 
 fn against_bare(run: &Run, load: &Load) {

@@ -69,7 +69,7 @@ impl Parcel {
 
 #[derive(Clone, Copy)]
 pub enum Connections {
-    /// Each export takes whichever is free, so all must have one wire.
+    /// Each export takes whichever is free.
     Shared(usize),
     /// One for each of this many clients, with [`BUSY`] in use at a time.
     PerClient(usize),
@@ -84,15 +84,15 @@ pub struct Link {
     runtime: Runtime,
     endpoint: Endpoint,
     kind: Connections,
-    /// Each is opened at its first export.
-    connections: Rc<[Mutex<Option<Connection>>]>,
+    /// For HTTP/1.1 and for gRPC. Each is opened at its first export.
+    connections: Rc<[[Mutex<Option<Connection>>; 2]]>,
 }
 
 impl Link {
     pub fn new(endpoint: Endpoint, kind: Connections) -> Self {
         let (Connections::Shared(count) | Connections::PerClient(count)) = kind;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        Self { runtime, endpoint, kind, connections: (0..count).map(|_| Mutex::default()).collect() }
+        Self { runtime, endpoint, kind, connections: (0..count).map(|_| Default::default()).collect() }
     }
 
     /// Sends one every `gap`, or with none as fast as they are answered. Returns each one's wait in milliseconds.
@@ -111,7 +111,8 @@ impl Link {
                         sleep_until(since).await;
                         since = Instant::now();
                     }
-                    let mut connection = connections[if is_shared { number } else { parcel.client }].lock().await;
+                    let pair = &connections[if is_shared { number } else { parcel.client }];
+                    let mut connection = pair[usize::from(parcel.wire == Wire::Grpc)].lock().await;
                     timeout(PATIENCE, exchange(&endpoint, &mut connection, parcel)).await.expect("an answer");
                     waits.borrow_mut().push(since.elapsed().as_secs_f64() * 1e3);
                 }

@@ -33,7 +33,7 @@ const SCENARIOS: &[Scenario] = &[
     ("cumulative", "Cumulative metrics alone", ingest::cumulative),
     ("relay", "All signals, 50 exports to a request", ingest::relay),
     ("per-client", "All signals, on one connection for each client", ingest::per_client),
-    ("mixed", "Mixed versions, signals and protocols, on one connection for each client", ingest::mixed),
+    ("mixed", "Mixed versions, signals and protocols", ingest::mixed),
     ("grpc", "gRPC against HTTP/protobuf", ingest::grpc),
     ("json", "HTTP/JSON against HTTP/protobuf", ingest::json),
     ("growth", "One more export for a session of 10,000 requests, against one of 10", ingest::growth),
