@@ -104,7 +104,7 @@ impl Session {
         let mut all = attributes! {
             "team.id" => client.team, "user.email" => &*client.email, "user.id" => &*client.installation,
             "session.id" => &*self.id, "anthropic.provider" => client.is_new.then_some("firstParty"),
-            "terminal.type" => "xterm-256color",
+            "anthropic.custom_base_url" => client.is_new.then_some(true), "terminal.type" => "xterm-256color",
         };
         all.extend(own);
         if client.is_new {

@@ -88,10 +88,15 @@ impl Writer<'_> {
             return Vec::new();
         }
         let [call, wait] = [1, 2].map(|offset| self.step.id.wrapping_add(offset));
-        let span = |name, ids, duration, mut own: Vec<KeyValue>| {
+        let span = |name: &str, ids, duration, mut own: Vec<KeyValue>| {
             own.extend(attributes! { "tool_name" => tool, "duration_ms" => duration });
             let id = self.step.tool_use_id();
-            let new = attributes! { "tool_name_safe" => tool, "tool_use_id" => &*id, "gen_ai.tool.call.id" => &*id };
+            let on_call = |text| (name == "tool").then_some(text);
+            let new = attributes! {
+                "tool_name_safe" => tool, "tool_use_id" => &*id, "gen_ai.tool.call.id" => &*id,
+                "gen_ai.operation.name" => on_call("execute_tool"), "gen_ai.tool.name" => on_call(tool),
+                "gen_ai.tool.type" => on_call("function"),
+            };
             self.span(name, ids, duration, [own, new])
         };
         vec![
