@@ -86,6 +86,11 @@ impl<'a> Attributes<'a> {
         own.unwrap_or_else(|| borrowed(self.resource.values.get(place(&self.resource.places))))
     }
 
+    /// The resource's value, if the record has none of its own.
+    pub fn inherited(&self, key: Key) -> Option<Value<'a>> {
+        (self.places[key as usize] == 0 && self.resource.places[key as usize] != 0).then(|| self.value(key))
+    }
+
     /// The value of the operator's label at `place` in their list.
     pub fn label(&self, place: usize, label: &Label) -> Value<'a> {
         Some(named(self.own, label)).filter(is_present).unwrap_or_else(|| borrowed(self.resource.labels.get(place)))

@@ -87,7 +87,7 @@ impl<'a> Record<'a> {
                 let outcome = Outcome::Failed;
                 Kind::Ending(Ending { actor, link, tag, outcome, duration, background: false, tool_uses: None })
             }
-            EventKind::Decision if attributes.is(Key::Decision, "reject") => return Ok(None),
+            EventKind::Decision if attributes.is(Key::Decision, "reject") => Kind::Call(self.call(CallStep::Invalid)?),
             EventKind::Decision => Kind::Call(self.call(CallStep::Accepted)?),
             EventKind::Result => Kind::Call(self.call(match &*attributes.text(Key::ErrorType)? {
                 "AgentPreconditionError" => CallStep::Refused,
@@ -132,7 +132,7 @@ impl<'a> Record<'a> {
         };
         // A relay may stamp each delivery anew, so the observed time is the last resort.
         let time = if time == 0 && id.is_none() { observed } else { time };
-        let sequence = self.attributes.count(Key::Sequence, f64::MAX)?.unwrap_or(u64::MAX);
+        let sequence = self.attributes.count(Key::Sequence, f64::MAX).ok().flatten().unwrap_or(u64::MAX);
         Ok((time != 0 || id.is_some()).then(|| Id::of_parts([kind as u64, time, sequence, id.map_or(0, Id::bits)])))
     }
 

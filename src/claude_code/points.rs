@@ -1,11 +1,11 @@
 //! Metric points, read into facts.
 
-use super::attributes::scaled;
+use super::attributes::{Attributes, scaled};
 use super::events::Record;
 use super::vocabulary;
 use super::{Key, Reason, Rejection};
 use crate::facts::{Activity, Id, Kind, Measure, NANOS_PER_USD, Point, Series, UNKNOWN, labels};
-use crate::otlp::{self, Attribute, Temporality, Value};
+use crate::otlp::{self, Temporality, Value};
 
 /// A cumulative point holds a process's whole life, so these are far above those of one request.
 const MAX_POINT_USD: f64 = 100_000.0;
@@ -60,7 +60,7 @@ impl Record<'_> {
         let value = value.map_err(|reason| reason.at("the point's value"))?;
 
         let cumulative = point.temporality == Temporality::Cumulative;
-        let (name, attributes) = (Id::seeded(0, point.name).bits(), fingerprint(self.attributes.own));
+        let (name, attributes) = (Id::seeded(0, point.name).bits(), fingerprint(self.attributes));
         let key = match cumulative {
             true => Some(Id::of_parts([name, attributes, point.start])),
             false => (point.time != 0).then(|| Id::of_parts([name, attributes, point.start, point.time, value])),
@@ -90,11 +90,12 @@ impl Record<'_> {
     }
 }
 
-/// A hash of all attributes that depends neither on their order nor on the encoding.
-fn fingerprint(attributes: &[Attribute]) -> u64 {
-    let hash = |attribute: &Attribute| {
-        let key = Id::seeded(0, attribute.key).bits();
-        let number = match attribute.value() {
+/// A hash of a point's attributes that depends neither on their order nor on the encoding. Of its resource's, only
+/// those that name a series count: a relay may add others that differ from one export of a stream to the next.
+fn fingerprint(attributes: &Attributes) -> u64 {
+    let hash = |key: &[u8], value: Value| {
+        let key = Id::seeded(0, key).bits();
+        let number = match value {
             Value::Text(text) => return Id::seeded(key, &text).bits(),
             Value::Int(number) => (number as f64).to_bits(),
             Value::Double(number) => number.to_bits(),
@@ -103,5 +104,8 @@ fn fingerprint(attributes: &[Attribute]) -> u64 {
         };
         Id::of_parts([key, number]).bits()
     };
-    attributes.iter().map(hash).fold(0, u64::wrapping_add)
+    let own = attributes.own.iter().map(|attribute| hash(attribute.key, attribute.value()));
+    let of_series = [Key::Model, Key::QuerySource, Key::AgentName, Key::Type].into_iter();
+    let inherited = of_series.filter_map(|key| Some(hash(key.name().as_bytes(), attributes.inherited(key)?)));
+    own.chain(inherited).fold(0, u64::wrapping_add)
 }

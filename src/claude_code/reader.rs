@@ -149,8 +149,10 @@ impl Sink for Reader<'_> {
     fn wants(&mut self, name: &[u8]) -> bool {
         match self.signal {
             Signal::Metrics => Metric::from_name(name).is_some(),
-            // With no body, the name can still be in an attribute.
-            Signal::Logs => name.is_empty() || EventKind::from_full_name(name).is_some(),
+            // With no body, or a bare name, `event.name` decides.
+            Signal::Logs => {
+                name.is_empty() || EventKind::from_full_name(name).or_else(|| EventKind::from_bare_name(name)).is_some()
+            }
             Signal::Traces => name == REQUEST_SPAN,
         }
     }

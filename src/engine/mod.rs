@@ -187,6 +187,9 @@ impl Reading<'_> {
     }
 }
 
+/// A panic may leave the ledger half changed, so it ends the process; the journal rebuilds all at the next start.
 fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
+    let work =
+        || std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| std::process::abort());
     std::thread::Builder::new().name(name.into()).spawn(work).expect("a thread can be started at start-up");
 }

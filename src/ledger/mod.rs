@@ -158,7 +158,9 @@ impl Ledger {
             Some(session) => session,
             None => {
                 self.state.sessions_numbered += 1;
-                Box::new(Session::new(id.into(), self.state.sessions_numbered, batch.installation))
+                let session = Box::new(Session::new(id.into(), self.state.sessions_numbered, batch.installation));
+                self.meetings.join(&session, self.seq);
+                session
             }
         };
         if session.is_overgrown(now) {
@@ -167,12 +169,15 @@ impl Ledger {
 
         let imported = batch.facts.iter().all(|fact| matches!(fact.kind, Kind::Imported(_)));
         let latest = batch.facts.iter().map(|fact| fact.at).max().unwrap_or(now);
-        let was_active = session.is_active();
+        let (was_active, installation) = (session.is_active(), session.installation());
         let facts = std::mem::take(&mut batch.facts);
         if session.admit(facts, &batch.names, now, &mut self.state.fleet, &self.state.policy, &mut self.tally) {
             if session.describe(&batch, latest, imported) {
                 let person = self.person(batch.profile.user, archive)?;
                 session.set_person(person);
+            }
+            if session.installation() != installation {
+                self.meetings.join(&session, self.seq);
             }
             self.active += usize::from(session.is_active() && !was_active);
             session = self.share_agents(session, archive)?;

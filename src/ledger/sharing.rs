@@ -4,6 +4,7 @@
 use foldhash::HashMap;
 
 use super::{Archive, Ledger, Result, Session, SessionId};
+use crate::facts::Id;
 
 /// One agent is followed through at most this many sessions.
 const MAX_SESSIONS_OF_AN_AGENT: usize = 32;
@@ -23,6 +24,8 @@ pub struct Meetings {
     /// Those that no stored checkpoint holds yet, with their commit.
     unsaved: HashMap<i64, Vec<(SessionId, u64)>>,
     pub since_checkpoint: Vec<Meeting>,
+    /// Likewise, the number and id of the sessions that have joined each installation.
+    joined: HashMap<Id, Vec<(u64, SessionId, u64)>>,
 }
 
 impl Meetings {
@@ -42,6 +45,10 @@ impl Meetings {
         Ok(others)
     }
 
+    pub fn join(&mut self, session: &Session, seq: u64) {
+        self.joined.entry(session.installation()).or_default().push((session.number(), session.id().clone(), seq));
+    }
+
     pub fn part(&mut self, session: &Session) {
         let meeting = |agent| Meeting { agent, session: session.id().clone(), ended: true };
         self.since_checkpoint.extend(session.agent_keys().map(meeting));
@@ -49,6 +56,8 @@ impl Meetings {
 
     pub fn stored(&mut self, seq: u64) {
         self.unsaved.retain(|_, sessions| sessions.iter().any(|(_, at)| *at > seq));
+        self.joined.values_mut().for_each(|sessions| sessions.retain(|(.., at)| *at > seq));
+        self.joined.retain(|_, sessions| !sessions.is_empty());
         self.unsaved.shrink_to(self.unsaved.len() * 2);
     }
 }
@@ -124,8 +133,8 @@ impl Ledger {
         let installation = bucket.installation();
         let mut earlier =
             archive.sessions_of_installation(installation.bits() as i64, MAX_SESSIONS_BEFORE_A_BUCKET + 1)?;
-        let resident = self.residents().filter(|session| session.installation() == installation);
-        earlier.extend(resident.map(|session| (session.number(), session.id().to_string())));
+        let unsaved = self.meetings.joined.get(&installation).into_iter().flatten();
+        earlier.extend(unsaved.map(|(number, id, _)| (*number, id.to_string())));
         earlier.retain(|(number, _)| *number != bucket.number());
         earlier.sort_unstable();
         earlier.dedup();

@@ -151,3 +151,28 @@ fn the_user_is_the_best_name_that_any_record_gave() {
     ]);
     assert_eq!(collector.session("s")["user"], "ana@example.com");
 }
+
+#[test]
+fn what_was_not_sent_is_not_zero() {
+    let session = counted(&[request(1.0, 1, json!({ "agent_id": "b", "parent_agent_id": "lost" }))]).session("s");
+    let agent = &session["agents"][0];
+    assert_eq!(
+        json!([session["max_depth"], agent["startup_tokens"], agent["consumed_tokens"], agent["returned_tokens"]]),
+        json!([null, null, null, null])
+    );
+    let session =
+        counted(&[point(0.0, 60.0, 7, false, json!({ "metric": "token.usage", "type": "input" }))]).session("s");
+    assert_eq!(json!([session["cost_usd"], session["tokens"]["input"]]), json!([null, 7]));
+}
+
+#[test]
+fn one_mislabelled_point_takes_nothing_from_a_label_that_both_ledgers_agree_on() {
+    let haiku = json!({ "model": "claude-haiku-5" });
+    let collector = counted(&[
+        point(0.0, 60.0, 1, false, json!({})),
+        request(1.0, 1, json!({ "agent_id": "a" })),
+        request(61.0, 1, haiku.clone()),
+        point(60.0, 120.0, 1, false, haiku),
+    ]);
+    assert_eq!(json!(collector.sum_by(COST, "model")), json!({ "claude-haiku-5": 1.0, "claude-opus-5": 1.0 }));
+}

@@ -91,3 +91,63 @@ fn an_agent_keeps_its_parent_across_clear_after_its_first_session_has_left_memor
     rig.send(&[request(2002.0, 1, json!({ "agent_id": "b", "session.id": "other", "user.id": "v" }))]);
     assert_eq!((rig.rollup("other").spawned, rig.rollup("other").max_depth), (Some(1), Some(1)));
 }
+
+#[test]
+fn odd_or_missing_times_make_no_second_run() {
+    let done = |at, more: Value| event(at, "subagent_completed", more);
+    let slow = json!({ "agent_id": "a", "duration_ms": 1500 });
+    // Each is one spawn; the number is how many are left running.
+    for (exports, running) in [
+        (vec![request(2.0, 1, of("a")), result(3.1, "x", None)], 0),
+        (vec![call(1.0, "x"), result(1.01, "x", None), request(2.0, 1, slow)], 1),
+        (vec![call(1.0, "x"), result(1.01, "x", None), done(100.0, json!({}))], 0),
+        (vec![call(1.0, "x"), result(1.01, "x", None), done(3.0, json!({ "duration_ms": 5000 }))], 0),
+        (vec![call(1.0, "x"), result(4.0, "x", None), request(6.0, 1, of("a")), done(9.0, of("a"))], 0),
+        (vec![request(1.0, 1, of("a")), done(2.0, json!({}))], 0),
+    ] {
+        let mut rig = Rig::new();
+        let rollup = rig.send(&exports).wait(0).rollup("s");
+        let ended: u128 = rig.sums(Family::Runs).values().sum();
+        assert_eq!(
+            (rollup.spawned, rollup.peak_concurrent, rollup.running, ended),
+            (Some(1), Some(1), Some(running), (1 - running).into())
+        );
+    }
+}
+
+#[test]
+fn foreground_results_end_parallel_agents() {
+    let mut rig = Rig::new();
+    rig.send(&[
+        call(1.0, "x"),
+        call(1.1, "y"),
+        request(2.0, 1, of("a")),
+        request(2.1, 1, of("b")),
+        result(3.0, "x", None),
+    ]);
+    assert_eq!(state(rig.send(&[request(8.0, 1, of("b"))])), (1, vec![Status::Completed, Status::Running]));
+    assert_eq!(state(rig.send(&[result(9.0, "y", None)])), (0, vec![Status::Completed; 2]));
+}
+
+#[test]
+fn a_past_silence_parts_two_runs() {
+    let mut rig = Rig::new();
+    rig.send(&[request(0.0, 1, of("a")), request(1800.0, 1, of("b")), event(1801.0, "subagent_completed", of("b"))]);
+    rig.send(&[request(3600.0, 1, of("a")), event(3601.0, "subagent_completed", of("a"))]).wait(0);
+    assert_eq!((rig.rollup("s").peak_concurrent, rig.rollup("s").spawned), (Some(1), Some(2)));
+    assert_eq!(rig.sums(Family::Runs).into_iter().collect::<Vec<_>>(), [("completed".into(), 2), ("silent".into(), 1)]);
+}
+
+#[test]
+fn a_rejected_call_is_no_spawn() {
+    let rejected =
+        event(1.0, "tool_decision", json!({ "tool_name": "Agent", "tool_use_id": "x", "decision": "reject" }));
+    assert_eq!(Rig::new().send(&[rejected, result(1.1, "x", Some("Denied"))]).rollup("s").spawned, Some(0));
+}
+
+#[test]
+fn one_record_from_the_future_blinds_nothing() {
+    let mut rig = Rig::new();
+    rig.send(&[request(3e6, 1, json!({})), request(1.0, 50, of("a"))]);
+    assert_eq!((state(&rig), rig.rollup("s").burn_usd_per_minute), ((1, vec![Status::Running]), 25.0));
+}

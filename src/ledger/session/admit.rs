@@ -1,6 +1,6 @@
 //! The way in for a new fact: repeats stop here, and cumulative points become rises.
 
-use super::{Clock, Session};
+use super::Session;
 use crate::facts::{Amounts, Fact, Kind, Measure, Millis, Name, Point, Policy, Series};
 use crate::ledger::Tally;
 use crate::ledger::fleet::{Family, Fleet};
@@ -111,8 +111,10 @@ impl Session {
                 } = true;
                 // Runs that ended while it was idle are counted now.
                 self.stale |= !std::mem::replace(&mut head.active, true);
-                if fact.at > head.clock.record {
-                    head.clock = Clock { record: fact.at, arrival: now };
+                // A record with no time of its own says nothing of the client's clock.
+                let is_timed = fact.key.is_some() || matches!(fact.kind, Kind::Point(_));
+                if is_timed || head.clock.record == 0 {
+                    head.clock.observe(fact.at, now);
                 }
                 now
             }

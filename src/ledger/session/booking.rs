@@ -7,7 +7,7 @@ use compact_str::format_compact;
 use serde::{Deserialize, Serialize};
 
 use super::Session;
-use super::spend::{DEEPEST, Depth, Spend};
+use super::spend::{Account, DEEPEST, Depth, Spend};
 use crate::facts::{Amounts, MINUTE, Measure, Millis, Policy, SECOND, Tag, UNKNOWN};
 use crate::ledger::fleet::{Family, Fleet};
 
@@ -44,15 +44,27 @@ impl Spend {
 
     fn book_spend(&mut self, total: Amounts, postings: &mut Postings) {
         let (mut rise, in_bucket) = (self.pay_owed(true, total, postings), self.is_bucket);
-        for by_events in [true, false] {
+        // A label that the other ledger once mislabelled stays behind for good, and must not take what is plainly another's.
+        let targets: [fn(&Account, Amounts) -> Amounts; 4] = [
+            |account, mut metrics| metrics.take(account.events),
+            |account, _| if account.is_fresh { account.events } else { Amounts::ZERO },
+            |account, _| account.events,
+            |_, metrics| metrics,
+        ];
+        for target in targets {
+            if rise.is_zero() {
+                break;
+            }
             for account in &mut self.accounts {
-                if rise.is_zero() {
-                    return;
-                }
-                let target = if by_events { account.events } else { account.metrics(in_bucket) };
+                let target = target(account, account.metrics(in_bucket));
                 catch_up(&mut account.booked, target, &mut rise, (account.tag, Counter::Spend), postings);
             }
         }
+        self.forget_freshness();
+    }
+
+    pub(super) fn forget_freshness(&mut self) {
+        self.accounts.iter_mut().for_each(|account| account.is_fresh = false);
     }
 
     /// Books `rise` to the known depths, or to the unknown one.

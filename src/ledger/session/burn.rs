@@ -25,7 +25,7 @@ impl Burn {
     }
 
     pub fn usd_per_minute(&self, now: Millis) -> f64 {
-        let last_metered = self.metered.iter().map(|(at, ..)| *at).max().unwrap_or(now);
+        let last_metered = self.metered.iter().map(|(at, ..)| *at).filter(|at| *at <= now).max().unwrap_or(now);
         let spent = within(&self.answered, now).max(within(&self.metered, last_metered.max(now - METRICS_LAG)));
         usd(spent) * MINUTE as f64 / WINDOW as f64
     }
@@ -43,7 +43,9 @@ fn add(reports: &mut VecDeque<(Millis, u64, u64)>, report: (Millis, u64, u64), n
 /// The cost inside the window that ends at `end`, each report being spread evenly over the time that it covers.
 fn within(reports: &VecDeque<(Millis, u64, u64)>, end: Millis) -> i128 {
     let share = |&(at, covers, cost): &(Millis, u64, u64)| match i128::from(at - (end - WINDOW)) {
+        // Before the window, or dated in the future.
         ..=0 => 0,
+        _ if at > end + WINDOW => 0,
         inside if inside >= covers.into() => cost.into(),
         inside => i128::from(cost) * inside / i128::from(covers),
     };

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{OrderedMap, identity, reporting, spend};
-use crate::facts::{Id, Millis, Name, Outcome};
+use crate::facts::{Id, MINUTE, Millis, Name, Outcome};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Head {
@@ -44,6 +44,17 @@ pub struct Signals {
 pub struct Clock {
     pub(super) record: Millis,
     pub(super) arrival: Millis,
+}
+
+impl Clock {
+    /// It follows the latest record, but lets go of one from the future as soon as another has a plausible time.
+    pub fn observe(&mut self, record: Millis, arrival: Millis) {
+        let is_from_the_future = |clock: &Self| clock.record > clock.arrival + 5 * MINUTE;
+        let seen = Self { record, arrival };
+        if record > self.record || (is_from_the_future(self) && !is_from_the_future(&seen)) {
+            *self = seen;
+        }
+    }
 }
 
 impl Head {

@@ -31,7 +31,8 @@ pub struct Spent {
 impl Spent {
     /// Unknown, rather than zero, if nothing in it has a price.
     pub fn cost(&self) -> Option<u64> {
-        Some(self.amounts.cost()).filter(|&cost| cost > 0 || self.unpriced == 0)
+        let only_token_metrics = self.requests == 0 && !self.amounts.is_zero();
+        Some(self.amounts.cost()).filter(|&cost| cost > 0 || (self.unpriced == 0 && !only_token_metrics))
     }
 }
 
@@ -67,6 +68,9 @@ pub struct Account {
     pub depths: Vec<DepthRow>,
     #[serde(skip)]
     pub events: Amounts,
+    /// Its events have risen since the session last booked.
+    #[serde(skip)]
+    pub is_fresh: bool,
     #[serde(skip)]
     metrics: Amounts,
     #[serde(skip)]
@@ -152,6 +156,7 @@ impl Spend {
     pub fn post(&mut self, account: u16, day: Day, depth: Depth, spent: Spent) {
         let account = &mut self.accounts[usize::from(account)];
         account.events += spent.amounts;
+        account.is_fresh = true;
         account.depth_row(depth).events += spent.amounts;
         *account.cell(day, depth) += spent;
         self.records += 1;

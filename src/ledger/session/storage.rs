@@ -72,6 +72,7 @@ impl Session {
         // Other sessions heard all this when it was new.
         while session.tree.next_news().is_some() {}
         session.tree.take_unplaced();
+        session.head.spend.forget_freshness();
         Ok(session)
     }
 }

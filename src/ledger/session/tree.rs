@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Index;
 
 use super::joins::Item;
+use super::runs::SILENCE;
 use super::{OrderedMap, Turn, push_frugally};
 use crate::facts::{Claim, Life, Millis, Name, Names};
 
@@ -115,7 +116,7 @@ impl Tree {
     /// Returns whether this only adds to the end of the life of an agent that is not a workflow's.
     pub fn extend_life(&mut self, index: u32, workflow: Name, from: Millis, to: Millis) -> bool {
         let agent = self.changing(index);
-        let at_the_end = agent.seen.is_some_and(|(first, last)| first <= from && last <= to);
+        let at_the_end = agent.seen.is_some_and(|(first, last)| first <= from && (last..last + SILENCE).contains(&to));
         agent.seen = Some(agent.seen.map_or((from, to), |(first, last)| (first.min(from), last.max(to))));
         if !agent.workflow.is_some() {
             agent.workflow = workflow;
@@ -123,7 +124,7 @@ impl Tree {
         at_the_end && !agent.workflow.is_some()
     }
 
-    /// Returns whether it comes after others, and is the latest of an agent that is not a workflow's.
+    /// Returns whether it soon follows the latest request of an agent that is not a workflow's.
     pub fn add_request(&mut self, index: u32, request: u32, turns: &[Turn]) -> bool {
         let order = |&request: &u32| {
             (turns[request as usize].at, turns[request as usize].amounts().prompt(), turns[request as usize].amounts())
@@ -136,7 +137,8 @@ impl Tree {
             requests[place..].rotate_right(1);
             return false;
         }
-        last > 0 && !agent.workflow.is_some()
+        let at = |place: usize| turns[requests[place] as usize].at;
+        last > 0 && at(last) < at(last - 1) + SILENCE && !agent.workflow.is_some()
     }
 
     pub fn add_ending(&mut self, agent: u32, ending: u32) {

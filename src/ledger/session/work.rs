@@ -51,7 +51,9 @@ impl Session {
             turns,
             first_turn,
             consumed,
-            returned: last_turn.filter(|turn| turn.output_known).map(|turn| turn.amounts()[Measure::Output]),
+            returned: last_turn
+                .filter(|turn| turn.output_known && turn.amounts().tokens() > 0)
+                .map(|turn| turn.amounts()[Measure::Output]),
         }
     }
 
@@ -67,12 +69,15 @@ impl Session {
 
     pub(in crate::ledger) fn counts(&self, runs: &Runs) -> Counts {
         let expired = self.head.remains.as_deref();
+        let all_unplaced = runs.max_depth == 0 && (!self.tree.is_empty() || self.calls.has_nameless_activity());
         Counts {
             spawned: runs.spawned() + expired.map_or(0, |remains| remains.spawned),
             refused: runs.refused + expired.map_or(0, |remains| remains.refused),
             peak: runs.peak.max(expired.map_or(0, |remains| remains.peak)),
             searches: self.searches.len() as u32 + expired.map_or(0, |remains| remains.searches),
-            max_depth: self.has_tree().then_some(runs.max_depth).max(expired.and_then(|remains| remains.max_depth)),
+            max_depth: (self.has_tree() && !all_unplaced)
+                .then_some(runs.max_depth)
+                .max(expired.and_then(|remains| remains.max_depth)),
         }
     }
 

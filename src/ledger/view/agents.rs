@@ -49,6 +49,8 @@ impl Session {
             latest_first(&mut stack[first_child..]);
             let Some(life) = lives[index as usize] else { continue };
             let endings = agent.endings.iter().map(|&ending| &self.endings[ending as usize]);
+            // No prompt is empty, so this one came without its counts.
+            let startup = work.first_turn.map(|turn| turn.amounts()).filter(|amounts| amounts.prompt() > 0);
             let row = AgentRow {
                 agent_id: id(index).into(),
                 parent_agent_id: agent.claim.and_then(|claim| present(self.names.get(claim.parent))),
@@ -71,10 +73,10 @@ impl Session {
                 cost_usd: cost_usd(&work.spent),
                 subtree_cost_usd: cost_usd(&subtrees[index as usize]),
                 tokens: tokens(&work.spent),
-                startup_tokens: work.first_turn.map(|turn| turn.amounts().prompt()),
-                startup_cached_tokens: work.first_turn.map(|turn| turn.amounts()[Measure::CacheRead]),
+                startup_tokens: startup.map(|amounts| amounts.prompt()),
+                startup_cached_tokens: startup.map(|amounts| amounts[Measure::CacheRead]),
                 startup_cost_usd: work.first_turn.and_then(|turn| cost_usd(&turn.spent())),
-                consumed_tokens: work.first_turn.map(|_| work.consumed),
+                consumed_tokens: startup.map(|_| work.consumed),
                 returned_tokens: work.returned,
                 compression_ratio: work
                     .returned

@@ -37,7 +37,9 @@ impl Calls {
         if call.step == CallStep::Accepted {
             steps.accepted = Some(steps.accepted.map_or(at, |earlier| earlier.min(at)));
         } else {
-            steps.result = steps.result.max(Some((at, call.step, call.duration)));
+            // A step that says no agent started outranks any other.
+            let results = steps.result.into_iter().chain([(at, call.step, call.duration)]);
+            steps.result = results.max_by_key(|&result| (result.1 >= CallStep::Refused, result));
         }
     }
 

@@ -1,9 +1,9 @@
 //! Makes one run of each call, the agent that it started, and the ending that they share.
 
-use super::SILENCE;
 use super::calls::Spawn;
-use crate::facts::{Life, MINUTE, Millis, Name, Outcome, SECOND};
-use crate::ledger::session::{Agent, Owner, Session};
+use super::segments::{Run, agent_runs};
+use crate::facts::{Ending, Life, MINUTE, Millis, Outcome, SECOND};
+use crate::ledger::session::{Owner, Session};
 
 /// A background spawn returns at once, so a result that takes this long is a foreground one.
 const FOREGROUND: Millis = 2 * SECOND;
@@ -11,21 +11,6 @@ const FOREGROUND: Millis = 2 * SECOND;
 const ROUNDING: Millis = 5;
 /// One that reaches back no nearer than this to any call is a follow-up's.
 const LAUNCH: Millis = MINUTE;
-
-#[derive(Clone, Copy, Default)]
-pub struct Run {
-    pub start: Millis,
-    /// `None` until something ends it. Silence is not looked at here.
-    pub end: Option<(Millis, Outcome)>,
-    pub agent: Option<u32>,
-    pub ending: Option<u32>,
-    pub workflow: Name,
-    /// The first run of an agent that started in this session, rather than a follow-up or a carry-over.
-    pub is_birth: bool,
-    pub is_called: bool,
-    /// Another session has its later records, and counts its ending.
-    pub goes_on_elsewhere: bool,
-}
 
 /// Every run of the session; those of one agent are in order.
 pub fn runs(session: &Session, lives: &[Option<Life>]) -> Vec<Run> {
@@ -35,57 +20,58 @@ pub fn runs(session: &Session, lives: &[Option<Life>]) -> Vec<Run> {
             agent_runs(session, index, agent, life, &mut runs);
         }
     }
-    for (index, end) in (0..).zip(&session.endings).filter(|(_, end)| end.owner == Owner::Unknown) {
-        runs.push(Run {
-            start: end.at - Millis::from(end.fact.duration),
-            end: Some((end.at, end.fact.outcome)),
-            ending: Some(index),
-            workflow: end.fact.actor.workflow,
-            is_birth: true,
-            ..Run::default()
-        });
-    }
+    add_nameless_endings(session, lives, &mut runs);
     let spawns = pair_foreground_results(session, session.calls.spawns(), &mut runs);
-    for spawn in pair_by_start(session, lives, &spawns, &mut runs) {
+    let spawns = end_by_results(lives, spawns, &mut runs);
+    let spawns = pair_by_start(session, &spawns, &mut runs);
+    for spawn in pair_the_rest(session, spawns, &mut runs) {
         runs.push(Run { start: spawn.start, end: own_end(&spawn), is_birth: true, is_called: true, ..Run::default() });
     }
     runs
 }
 
-fn agent_runs(session: &Session, index: u32, agent: &Agent, life: &Life, runs: &mut Vec<Run>) {
-    let turn_after = |time: Millis| {
-        let later = agent.requests.partition_point(|&request| session.requests[request as usize].at <= time);
-        agent.requests[later..]
-            .iter()
-            .map(|&request| &session.requests[request as usize])
-            .find(|turn| turn.role.is_turn())
-    };
-    let mut endings: Vec<_> = agent.endings.iter().map(|&ending| (&session.endings[ending as usize], ending)).collect();
-    endings.sort_unstable_by_key(|(end, _)| (end.at, end.fact.outcome));
+/// The open runs of named agents, to be ended in order of time by records that do not say whose they are.
+struct OpenRuns {
+    /// The time of each one's last record, its start and its place; latest first.
+    later: Vec<(Millis, Millis, usize)>,
+    quiet: Vec<(Millis, Millis, usize)>,
+}
 
-    let blank = Run { agent: Some(index), workflow: agent.workflow, ..Run::default() };
-    let is_birth = agent.life_elsewhere().is_none_or(|other| other.first >= life.first);
-    let mut run = Run { start: life.first, is_birth, ..blank };
-    for (end, ending) in endings {
-        if let Some((ended, outcome)) = run.end {
-            // A run ends once. Only a later request, answered or not, reopens it.
-            let failed_request = end.fact.outcome == Outcome::Failed && outcome == Outcome::Completed;
-            let start = match turn_after(ended).filter(|turn| turn.at <= end.at) {
-                Some(turn) => turn.start(),
-                None if failed_request && end.at > ended => end.at - Millis::from(end.fact.duration),
-                None => continue,
-            };
-            runs.push(std::mem::replace(&mut run, Run { start: start.max(ended), ..blank }));
+impl OpenRuns {
+    fn of(runs: &[Run], lives: &[Option<Life>]) -> Self {
+        let open =
+            runs.iter().enumerate().filter(|(_, run)| run.end.is_none() && is_callable(run) && !run.goes_on_elsewhere);
+        let mut later: Vec<_> =
+            open.filter_map(|(index, run)| Some((lives[run.agent? as usize]?.last, run.start, index))).collect();
+        later.sort_unstable_by(|a, b| b.cmp(a));
+        Self { later, quiet: Vec::new() }
+    }
+
+    /// Takes the one that fell quiet last before `at`, unless it started before `since`.
+    fn take(&mut self, since: Millis, at: Millis) -> Option<usize> {
+        self.quiet.extend(std::iter::from_fn(|| self.later.pop_if(|(last, ..)| *last <= at)));
+        self.quiet.pop_if(|(_, start, _)| *start >= since).map(|(.., index)| index)
+    }
+}
+
+fn add_nameless_endings(session: &Session, lives: &[Option<Life>], runs: &mut Vec<Run>) {
+    let mut nameless: Vec<_> = (0..).zip(&session.endings).filter(|(_, end)| end.owner == Owner::Unknown).collect();
+    nameless.sort_by_key(|(_, end)| (end.at, end.fact.outcome, end.fact.duration));
+    let mut open = OpenRuns::of(if nameless.is_empty() { &[] } else { runs }, lives);
+    for (index, end) in nameless {
+        let start = end.at - Millis::from(end.fact.duration);
+        let since = if tells_its_start(&end.fact) { start - ROUNDING } else { Millis::MIN };
+        let ended = Run { end: Some((end.at, end.fact.outcome)), ending: Some(index), ..Run::default() };
+        match open.take(since, end.at) {
+            Some(named) => (runs[named].end, runs[named].ending) = (ended.end, ended.ending),
+            None => runs.push(Run { start, workflow: end.fact.actor.workflow, is_birth: true, ..ended }),
         }
-        (run.end, run.ending) = (Some((end.at, end.fact.outcome)), Some(ending));
     }
-    if let Some((ended, turn)) = run.end.and_then(|(ended, _)| Some((ended, turn_after(ended)?))) {
-        runs.push(std::mem::replace(&mut run, Run { start: turn.start().max(ended), ..blank }));
-    }
-    if let Some(later) = agent.life_elsewhere().filter(|other| run.end.is_none() && other.last > life.last) {
-        (run.end, run.goes_on_elsewhere) = (later.ending.filter(|(at, _)| *at >= life.last), true);
-    }
-    runs.push(run);
+}
+
+/// An error's duration is only its last request's.
+fn tells_its_start(ending: &Ending) -> bool {
+    ending.outcome == Outcome::Completed && ending.duration > 0
 }
 
 fn outcome_of(failed: bool) -> Outcome {
@@ -133,35 +119,66 @@ fn pair_foreground_results(session: &Session, spawns: Vec<Spawn>, runs: &mut [Ru
     spawns.into_iter().zip(paired).filter_map(|(spawn, paired)| (!paired).then_some(spawn)).collect()
 }
 
-/// Gives each run the latest free call before its start. Returns the calls that are left.
-fn pair_by_start(session: &Session, lives: &[Option<Life>], spawns: &[Spawn], runs: &mut [Run]) -> Vec<Spawn> {
+/// A result that follows an agent's last answer is a foreground one, whose completion we never got. A background
+/// result comes before any answer. Returns the calls that ended no run.
+fn end_by_results(lives: &[Option<Life>], mut spawns: Vec<Spawn>, runs: &mut [Run]) -> Vec<Spawn> {
+    let mut open = OpenRuns::of(runs, lives);
+    spawns.sort_by_key(|spawn| spawn.result);
+    spawns.retain(|spawn| {
+        let Some((at, failed)) = spawn.result else { return true };
+        let Some(run) = open.take(spawn.start, at).map(|index| &mut runs[index]) else { return true };
+        (run.start, run.end, run.is_called) = (spawn.start, Some((at, outcome_of(failed))), true);
+        false
+    });
+    spawns.sort();
+    spawns
+}
+
+/// The runs that still lack a call, by their start, in an order that does not depend on that of the records.
+fn uncalled(session: &Session, runs: &[Run]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..runs.len()).filter(|&index| is_callable(&runs[index])).collect();
     let id = |run: &Run| run.agent.map(|agent| session.names.get(session.tree.id(agent)));
     order.sort_unstable_by(|&a, &b| {
         (runs[a].start, runs[a].end).cmp(&(runs[b].start, runs[b].end)).then_with(|| id(&runs[a]).cmp(&id(&runs[b])))
     });
+    order
+}
 
+/// Whether all that is known of the run is a completion that says when it started.
+fn is_timed_completion(session: &Session, run: &Run) -> bool {
+    run.agent.is_none() && run.ending.is_some_and(|ending| tells_its_start(&session.endings[ending as usize].fact))
+}
+
+/// Gives each run the latest free call before its start. Returns the calls that are left.
+fn pair_by_start(session: &Session, spawns: &[Spawn], runs: &mut [Run]) -> Vec<Spawn> {
     let (mut spawns, mut free, mut left) = (spawns.iter().copied().peekable(), Vec::new(), Vec::new());
-    for index in order {
+    for index in uncalled(session, runs) {
         let run = &mut runs[index];
-        let (slack, reach) = match (run.agent, run.end) {
-            (Some(_), _) => (0, SILENCE),
-            (None, Some((_, Outcome::Completed))) => (ROUNDING, LAUNCH),
-            // An error says nothing of when its agent started.
-            (None, _) => (0, Millis::MAX),
-        };
+        let (slack, reach) = if is_timed_completion(session, run) { (ROUNDING, LAUNCH) } else { (0, Millis::MAX) };
         free.extend(std::iter::from_fn(|| spawns.next_if(|spawn| spawn.start <= run.start + slack)));
         left.extend(std::iter::from_fn(|| free.pop_if(|spawn| own_end(spawn).is_some_and(|(at, _)| at < run.start))));
-        let Some(spawn) = free.pop_if(|spawn| run.start - spawn.start <= reach) else { continue };
-        (run.start, run.is_called) = (spawn.start, true);
-        // A result that follows the agent's last answer is a foreground one, whose completion we never got.
-        let life = run.agent.and_then(|agent| lives[agent as usize]);
-        if let (None, Some(life), Some((at, failed))) = (run.end, life, spawn.result)
-            && life.last <= at
-            && !run.goes_on_elsewhere
-        {
-            run.end = Some((at, outcome_of(failed)));
+        if let Some(spawn) = free.pop_if(|spawn| run.start - spawn.start <= reach) {
+            (run.start, run.is_called) = (spawn.start, true);
         }
     }
     left.into_iter().chain(free).chain(spawns).collect()
+}
+
+/// Times can be missing or odd, but a run with no call and a call with no run are still likelier one run than two.
+/// Returns the calls that are left.
+fn pair_the_rest(session: &Session, mut spawns: Vec<Spawn>, runs: &mut [Run]) -> Vec<Spawn> {
+    spawns.sort();
+    let (mut spawns, mut left) = (spawns.into_iter().peekable(), Vec::new());
+    for index in uncalled(session, runs) {
+        let run = &mut runs[index];
+        let since = if is_timed_completion(session, run) { run.start } else { Millis::MIN };
+        left.extend(std::iter::from_fn(|| spawns.next_if(|spawn| spawn.start < since)));
+        if let Some(spawn) = spawns.next_if(|spawn| spawn.start <= run.end.map_or(run.start + LAUNCH, |(at, _)| at)) {
+            (run.start, run.is_called) = (run.start.min(spawn.start), true);
+            // A call that is known only from a result with no duration seems to start after its agent.
+            let returned = spawn.result.filter(|&(at, _)| at == spawn.start && run.end.is_none());
+            run.end = run.end.or(returned.map(|(at, failed)| (at, outcome_of(failed))));
+        }
+    }
+    left.into_iter().chain(spawns).collect()
 }

@@ -5,6 +5,7 @@
 
 mod calls;
 mod matching;
+mod segments;
 
 pub use calls::Calls;
 
@@ -12,7 +13,7 @@ use std::ops::Range;
 
 use super::{OrderedMap, Session};
 use crate::facts::{MINUTE, Millis, Name, Outcome};
-use matching::Run;
+use segments::Run;
 
 /// A run ends when its whole subtree has been quiet for this long.
 pub const SILENCE: Millis = 10 * MINUTE;

@@ -1,0 +1,69 @@
+//! Cuts one agent's life into runs.
+
+use super::SILENCE;
+use crate::facts::{Life, Millis, Name, Outcome};
+use crate::ledger::session::{Agent, Session};
+
+#[derive(Clone, Copy, Default)]
+pub struct Run {
+    pub start: Millis,
+    /// `None` until something ends it. A silence that still goes on is not looked at here.
+    pub end: Option<(Millis, Outcome)>,
+    pub agent: Option<u32>,
+    pub ending: Option<u32>,
+    pub workflow: Name,
+    /// The first run of an agent that started in this session, rather than a follow-up or a carry-over.
+    pub is_birth: bool,
+    pub is_called: bool,
+    /// Another session has its later records, and counts its ending.
+    pub goes_on_elsewhere: bool,
+}
+
+pub fn agent_runs(session: &Session, index: u32, agent: &Agent, life: &Life, runs: &mut Vec<Run>) {
+    let request = |request: &u32| &session.requests[*request as usize];
+    let up_to = |time: Millis| agent.requests.partition_point(|found| request(found).at <= time);
+    let turn_after = |time: Millis| agent.requests[up_to(time)..].iter().map(request).find(|turn| turn.role.is_turn());
+    let blank = Run { agent: Some(index), workflow: agent.workflow, ..Run::default() };
+    // Ends `run` at each past silence before `until`, stepping a silence at a time. A parent's own gaps are no
+    // silence, since its children may have filled them.
+    let cut_at_silences = |run: &mut Run, until: Millis, runs: &mut Vec<Run>| {
+        let mut place = agent.requests.partition_point(|found| request(found).at < run.start);
+        while let Some(last) = agent.requests.get(place).map(request).filter(|_| agent.children.is_empty()) {
+            place = (place + 1).max(up_to(last.at + SILENCE).saturating_sub(1));
+            let Some(next) = agent.requests.get(place).map(request).filter(|next| next.at <= until) else { break };
+            if next.start() > last.at + SILENCE {
+                runs.push(Run { end: Some((last.at + SILENCE, Outcome::Silent)), ..*run });
+                *run = Run { start: next.start(), ..blank };
+            }
+        }
+    };
+
+    let mut endings: Vec<_> = agent.endings.iter().map(|&ending| (&session.endings[ending as usize], ending)).collect();
+    endings.sort_unstable_by_key(|(end, _)| (end.at, end.fact.outcome));
+    let is_birth = agent.life_elsewhere().is_none_or(|other| other.first >= life.first);
+    let mut run = Run { start: life.first, is_birth, ..blank };
+    for (end, ending) in endings {
+        if let Some((ended, outcome)) = run.end {
+            // A run ends once. Only a later request, answered or not, reopens it.
+            let failed_request = end.fact.outcome == Outcome::Failed && outcome == Outcome::Completed;
+            let start = match turn_after(ended).filter(|turn| turn.at <= end.at) {
+                Some(turn) => turn.start(),
+                None if failed_request && end.at > ended => end.at - Millis::from(end.fact.duration),
+                None => continue,
+            };
+            runs.push(std::mem::replace(&mut run, Run { start: start.max(ended), ..blank }));
+        }
+        cut_at_silences(&mut run, end.at, runs);
+        (run.end, run.ending) = (Some((end.at, end.fact.outcome)), Some(ending));
+    }
+    if let Some((ended, turn)) = run.end.and_then(|(ended, _)| Some((ended, turn_after(ended)?))) {
+        runs.push(std::mem::replace(&mut run, Run { start: turn.start().max(ended), ..blank }));
+    }
+    if run.end.is_none() {
+        cut_at_silences(&mut run, Millis::MAX, runs);
+    }
+    if let Some(later) = agent.life_elsewhere().filter(|other| run.end.is_none() && other.last > life.last) {
+        (run.end, run.goes_on_elsewhere) = (later.ending.filter(|(at, _)| *at >= life.last), true);
+    }
+    runs.push(run);
+}
