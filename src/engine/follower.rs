@@ -13,8 +13,9 @@ use crate::store::{Result, StoreError};
 /// How soon it sees what another process has appended: when the journal was quiet, and when it was not.
 const POLL: Duration = Duration::from_millis(250);
 const BUSY_POLL: Duration = Duration::from_millis(20);
-/// It waits for the checkpointer rather than get further ahead than this, since what is not stored is in memory.
-const LEAD_BYTES: usize = 96 << 20;
+/// It waits once this many checkpoints are not stored, since each is held in memory. Replicas store theirs late.
+const LEAD: usize = 2;
+const SHARED_LEAD: usize = 8;
 
 struct Follower<'f> {
     engine: &'f Engine,
@@ -165,26 +166,27 @@ impl Follower<'_> {
         Ok(())
     }
 
-    /// `backlog` is told the last stored checkpoint, and says how much journal is not covered by it.
-    fn wait_for_checkpointer(&self, mut backlog: impl FnMut(u64) -> usize) {
+    /// `backlog` is told the last stored checkpoint, and says how many bytes and checkpoints are not covered by it.
+    fn wait_for_checkpointer(&self, mut backlog: impl FnMut(u64) -> (usize, usize)) {
         let engine = self.engine;
         loop {
             let stored = *engine.stored.borrow();
-            let bytes = backlog(stored);
+            let (bytes, checkpoints) = backlog(stored);
             engine.stats.backlog_bytes.set(bytes as i64);
             // While checkpoints fail, reads must go on, and it is exports that are refused in the end.
             let is_futile = engine.stats.checkpoints_healthy.get() == 0 || self.check_era().is_err();
-            if bytes < LEAD_BYTES || is_futile || engine.is_stopping() {
+            let lead = if engine.store.is_shared() { SHARED_LEAD } else { LEAD };
+            if checkpoints < lead || is_futile || engine.is_stopping() {
                 return;
             }
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep(Duration::from_millis(2));
         }
     }
 }
 
-fn backlog_after(ledger: &mut Ledger, stored: u64) -> usize {
+fn backlog_after(ledger: &mut Ledger, stored: u64) -> (usize, usize) {
     if stored <= ledger.seq() {
         ledger.stored(stored);
     }
-    ledger.backlog()
+    (ledger.backlog(), ledger.pending())
 }

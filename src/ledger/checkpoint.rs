@@ -1,5 +1,6 @@
 //! Checkpoints. The journal decides when one is taken and what it holds, so every replica takes the same ones.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::session::Summary;
@@ -10,7 +11,9 @@ use crate::facts::{MINUTE, Millis, codec};
 
 /// Either of these since the last checkpoint brings on the next. They bound the time that recovery takes.
 const INTERVAL: Millis = MINUTE;
-const JOURNAL_BYTES: usize = 8 << 20;
+const JOURNAL_BYTES: RangeInclusive<usize> = 8 << 20..=64 << 20;
+/// A checkpoint costs by the session, so the more are active, the more journal it waits for.
+const BYTES_FOR_EACH_SESSION: usize = 2 << 10;
 /// An idle cumulative client repeats itself every minute; its session stays in memory rather than be read each time.
 const KEEP_WARM: Millis = 3 * MINUTE;
 
@@ -63,9 +66,10 @@ impl Progress {
     }
 
     /// Counts a commit, and says whether a checkpoint is due.
-    pub fn add(&mut self, bytes: usize, now: Millis) -> bool {
+    pub fn add(&mut self, bytes: usize, now: Millis, active: usize) -> bool {
         self.bytes += bytes;
-        self.bytes >= JOURNAL_BYTES || now - self.time >= INTERVAL
+        let enough = (active * BYTES_FOR_EACH_SESSION).clamp(*JOURNAL_BYTES.start(), *JOURNAL_BYTES.end());
+        self.bytes >= enough || now - self.time >= INTERVAL
     }
 
     pub fn note(&mut self, session: &mut Session, seq: u64) {
@@ -122,6 +126,11 @@ impl Ledger {
     /// Journal bytes that no stored checkpoint covers.
     pub fn backlog(&self) -> usize {
         self.progress.bytes + self.pending.iter().map(|checkpoint| checkpoint.journal_bytes).sum::<usize>()
+    }
+
+    /// Checkpoints that were taken, and are not known to be stored.
+    pub fn pending(&self) -> usize {
+        self.pending.len()
     }
 
     /// Sessions whose stored summary is out of date, or missing.

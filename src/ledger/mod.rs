@@ -92,7 +92,7 @@ impl Ledger {
     pub fn apply(&mut self, commit: &Commit, archive: &mut dyn Archive) -> Result<Option<Arc<Checkpoint>>> {
         self.seq = commit.seq;
         self.state.now = self.state.now.max(commit.time);
-        let mut wants_checkpoint = self.progress.add(commit.bytes.len(), self.state.now);
+        let mut wants_checkpoint = self.progress.add(commit.bytes.len(), self.state.now, self.active);
         for entry in commit.entries() {
             match entry? {
                 Entry::Facts(batch) => self.admit(batch, archive)?,

@@ -51,7 +51,7 @@ impl Web {
     pub fn new(site: Site, metrics_gate: Gate, read_gate: Gate) -> Self {
         let metrics =
             Router::new().route("/metrics", get(exposition::fleet)).route("/metrics/replica", get(exposition::replica));
-        let reads = api::routes().merge(pages::routes()).fallback(async || Error::NotFound("no such path"));
+        let reads = api::routes().merge(pages::routes());
         let router = Router::new()
             .route("/-/healthy", get(async || "healthy\n"))
             .route("/-/ready", get(ready))

@@ -36,6 +36,9 @@ fn add(reports: &mut VecDeque<(Millis, u64, u64)>, report: (Millis, u64, u64), n
         reports.pop_front();
     }
     if report.0 > needed_since {
+        if reports.len() == reports.capacity() {
+            reports.reserve_exact(4 + reports.len() / 2);
+        }
         reports.push_back(report);
     }
 }

@@ -67,6 +67,23 @@ struct Contribution {
 }
 
 impl Contribution {
+    /// Removes from both much of what they have in common, which is most of it. What is missed cancels in the sums.
+    fn cancel_against(&mut self, other: &mut Self) {
+        const NEARBY: usize = 8;
+        if self.agents == other.agents {
+            (self.agents, other.agents) = Default::default();
+        }
+        if (self.person, &self.repository, &self.provider) == (other.person, &other.repository, &other.provider) {
+            let mut theirs = std::mem::take(&mut other.shares).into_iter();
+            self.shares.retain(|share| {
+                let same = theirs.as_slice().iter().take(NEARBY).position(|found| found == share);
+                other.shares.extend(theirs.by_ref().take(same.unwrap_or(0)));
+                same.and_then(|_| theirs.next()).is_none()
+            });
+            other.shares.extend(theirs);
+        }
+    }
+
     fn add_to(&self, totals: &mut Totals, sign: i8) {
         let mut key = RowKey { table: Table::Daily, period: Day(0), person: 0, context: String::new() };
         let mut cell = String::new();
@@ -191,20 +208,20 @@ impl Session {
     pub(super) fn report(&self, now: Millis, with_agents: bool, totals: &mut Totals) -> Vec<u8> {
         // These are our own bytes, and empty for a session that has never been stored.
         let mut stored: Contribution = postcard::from_bytes(&self.head.reported).unwrap_or_default();
-        let kept = if with_agents { Vec::new() } else { std::mem::take(&mut stored.agents) };
         let profile = &self.head.identity.profile;
         let mut current = Contribution {
             person: self.person(),
             repository: profile.repository.clone(),
             provider: profile.provider.clone(),
             shares: self.current_shares(),
-            agents: if with_agents { self.agent_shares(now) } else { Vec::new() },
+            agents: if with_agents { self.agent_shares(now) } else { stored.agents.clone() },
         };
         current.shares.extend_from_slice(self.expired_shares());
+        let encoded = codec::encode(&current);
+        current.cancel_against(&mut stored);
         stored.add_to(totals, -1);
         current.add_to(totals, 1);
-        current.agents.extend(kept);
-        codec::encode(&current)
+        encoded
     }
 
     pub(in crate::ledger) fn add_unreported(&self, now: Millis, with_agents: bool, totals: &mut Totals) {
