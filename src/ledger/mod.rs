@@ -181,7 +181,9 @@ impl Ledger {
             }
             self.active += usize::from(session.is_active() && !was_active);
             session = self.share_agents(session, archive)?;
-            self.book(&mut session, archive)?;
+            if session.has_spend_to_book() {
+                self.book(&mut session, archive)?;
+            }
         }
         self.put(session);
         self.enforce_live_limit(archive)

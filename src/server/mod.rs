@@ -54,7 +54,9 @@ pub struct Server {
 impl Server {
     /// Returns once it has recovered and is ready. `notice` is shown on every page.
     pub fn start(options: &Options, notice: Option<&'static str>) -> Result<Self, Error> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+        // The follower, the syncs and reads have threads of their own, and idle workers cost CPU by waking each other.
+        let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
         let (listeners, mut signals) = {
             let _context = runtime.enter();
             (net::bind(&options.otlp_listen, options.web_listen)?, Signals::listen()?)

@@ -64,6 +64,7 @@ impl Spend {
     }
 
     pub(super) fn forget_freshness(&mut self) {
+        self.has_moved = false;
         self.accounts.iter_mut().for_each(|account| account.is_fresh = false);
     }
 

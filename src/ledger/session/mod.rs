@@ -148,6 +148,10 @@ impl Session {
         !self.head.streams.is_empty() && self.head.touched.is_some_and(|touched| touched >= since)
     }
 
+    pub(super) fn has_spend_to_book(&self) -> bool {
+        self.head.spend.has_moved
+    }
+
     pub(super) fn has_metrics(&self) -> bool {
         self.head.signals.metrics
     }

@@ -116,6 +116,9 @@ pub struct Spend {
     pub waiting: Vec<(Millis, Amounts)>,
     /// In a bucket: sessions' postings that its own surplus has put off.
     pub owed: Postings,
+    /// Something was posted or metered since it last booked.
+    #[serde(skip)]
+    pub has_moved: bool,
     /// Each was rounded to whole nano-dollars.
     #[serde(skip)]
     records: u64,
@@ -123,7 +126,7 @@ pub struct Spend {
 
 impl Spend {
     pub fn new(is_bucket: bool) -> Self {
-        Self { is_bucket, accounts: Vec::new(), waiting: Vec::new(), owed: Vec::new(), records: 0 }
+        Self { is_bucket, accounts: Vec::new(), waiting: Vec::new(), owed: Vec::new(), has_moved: false, records: 0 }
     }
 
     pub fn account(&mut self, mut tag: Tag, names: &mut Names) -> u16 {
@@ -150,6 +153,7 @@ impl Spend {
         let account = &mut self.accounts[usize::from(account)];
         account.metrics += amounts;
         find_or_push(&mut account.metered, |(found, _)| *found == day, || (day, Amounts::ZERO)).1 += amounts;
+        self.has_moved = true;
         self.records += u64::from(amounts.cost() > 0);
     }
 
@@ -159,6 +163,7 @@ impl Spend {
         account.is_fresh = true;
         account.depth_row(depth).events += spent.amounts;
         *account.cell(day, depth) += spent;
+        self.has_moved = true;
         self.records += 1;
     }
 
