@@ -172,9 +172,16 @@ impl Connection {
         let (status, body) = match answer {
             Ok(answer) => answer,
             Err(error) => {
-                return format!(
-                    "cannot reach {address} ({error}); start the collector, or name it with {address_flag}"
-                );
+                let advice = match &error {
+                    ureq::Error::Protocol(_) => "if it uses TLS, write https://".into(),
+                    _ if is_tls_fault(&error) => {
+                        "write http:// if it has no TLS; else give --ca-file the CA that signed its certificate, \
+                         which must be another certificate"
+                            .into()
+                    }
+                    _ => format!("start the collector, or name it with {address_flag}"),
+                };
+                return format!("cannot reach {address} ({error}); {advice}");
             }
         };
         let from_json = serde_json::from_slice::<serde_json::Value>(&body)
@@ -226,4 +233,11 @@ pub fn path_segment(text: &str) -> String {
         false => format!("%{byte:02X}"),
     };
     text.bytes().map(byte).collect()
+}
+
+fn is_tls_fault(error: &ureq::Error) -> bool {
+    match error {
+        ureq::Error::Io(io) => io.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()),
+        other => matches!(other, ureq::Error::Rustls(_) | ureq::Error::Tls(_)),
+    }
 }

@@ -82,7 +82,8 @@ impl Engine {
             reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
             stats: Stats::new(),
         });
-        let (commits, to_follow) = std::sync::mpsc::sync_channel(64);
+        // Short, because it holds whole commits; a follower that falls further behind reads them from the journal.
+        let (commits, to_follow) = std::sync::mpsc::sync_channel(12);
         let (checkpoints, to_store) = std::sync::mpsc::channel();
         let [following, storing] = [engine.clone(), engine.clone()];
         spawn("follower", move || follower::run(&following, &to_follow, &checkpoints));

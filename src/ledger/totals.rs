@@ -36,6 +36,8 @@ pub enum SpendColumn {
     Estimated,
     /// Requests whose cost is unknown.
     Unpriced,
+    /// Requests whose output is unknown.
+    Blind,
 }
 
 pub enum AgentColumn {
@@ -52,15 +54,15 @@ pub enum AgentColumn {
 
 /// By [`SpendColumn`] or [`AgentColumn`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sums(pub [i128; 8]);
+pub struct Sums(pub [i128; 9]);
 
 impl Sums {
     pub fn add(&mut self, other: &Self) {
         self.0.iter_mut().zip(other.0).for_each(|(sum, more)| *sum += more);
     }
 
-    pub fn signed(values: [u64; 8], sign: i8) -> Self {
-        Self(values.map(|value| i128::from(value) * i128::from(sign)))
+    pub fn signed(values: &[u64], sign: i8) -> Self {
+        Self(std::array::from_fn(|column| values.get(column).map_or(0, |&value| i128::from(value) * i128::from(sign))))
     }
 
     pub fn is_zero(&self) -> bool {

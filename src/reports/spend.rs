@@ -95,6 +95,11 @@ impl SpendRow {
         (cost > 0 || self.get(SpendColumn::Unpriced) == 0).then(|| usd(cost))
     }
 
+    /// Unknown if all that there is of it is unknown.
+    pub fn output_tokens(&self) -> Option<i128> {
+        Some(self.get(SpendColumn::Output)).filter(|&output| output > 0 || self.get(SpendColumn::Blind) == 0)
+    }
+
     pub fn get(&self, column: SpendColumn) -> i128 {
         self.sums.0[column as usize]
     }

@@ -213,7 +213,7 @@ fn intake(options: &Options, settings: &Settings, watcher: &mut Watcher) -> Resu
         watcher.on_change("--directory", &[file], move |files| {
             let directory =
                 Directory::parse(&files[0], intake.pseudonyms.as_ref()).map_err(|error| error.to_string())?;
-            tracing::info!("the directory has {} users", directory.users());
+            tracing::info!("users in the directory: {}", directory.users());
             *intake.directory.write() = Some(Arc::new(directory));
             Ok(())
         })?;

@@ -102,8 +102,9 @@ fn spend_table(query: &SpendQuery, rows: Vec<SpendRow>) -> Table {
     let cells = |row: SpendRow| {
         use SpendColumn::*;
         let dollars = [row.cost_usd(), Some(usd(row.get(Disputed))), Some(usd(row.get(Estimated)))].map(Cell::Number);
-        let counts =
-            [Unpriced, Input, Output, CacheRead, CacheCreation].map(|column| Cell::Count(Some(row.get(column))));
+        let known = |column| Some(row.get(column));
+        let counts = [known(Unpriced), known(Input), row.output_tokens(), known(CacheRead), known(CacheCreation)]
+            .map(Cell::Count);
         row.keys.into_iter().map(Cell::Text).chain(dollars).chain(counts).collect()
     };
     let columns = query.group_by().iter().map(|dimension| dimension.name()).chain(measures.split(' '));

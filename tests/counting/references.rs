@@ -17,7 +17,9 @@ fn flags_page() -> String {
     let mut text = String::from(
         "# Flags\n\nA flag outranks its variable. A repeatable flag's variable takes a list with commas.\n",
     );
-    for command in spawnmeter::cli::Cli::command().get_subcommands() {
+    let mut cli = spawnmeter::cli::Cli::command();
+    cli.build();
+    for command in cli.get_subcommands().filter(|command| command.get_name() != "help") {
         write!(
             text,
             "\n## `spawnmeter {}`\n\n{}.\n\n| Argument | Variable | Default | Meaning |\n|---|---|---|---|\n",
@@ -25,7 +27,9 @@ fn flags_page() -> String {
             command.get_about().unwrap()
         )
         .unwrap();
-        for argument in command.get_arguments().filter(|argument| !argument.is_hide_set()) {
+        for argument in
+            command.get_arguments().filter(|argument| !argument.is_hide_set() && argument.get_id() != "help")
+        {
             let value = argument
                 .get_value_names()
                 .filter(|_| argument.get_action().takes_values())

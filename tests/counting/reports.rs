@@ -145,3 +145,14 @@ fn the_directory_labels_new_spend_and_applies_to_past_spend_by_user() {
     collector.send([&spend(2.0, "bo")]);
     assert_eq!(json!(collector.sum_by(COST, "team_id")), json!({ "payments": 1.0, "search": 1.0, "unassigned": 2.0 }));
 }
+
+#[test]
+fn unknown_cost_and_output_are_not_zero() {
+    let (collector, live) =
+        (Collector::start(), request(1.0, 0, json!({ "import.id": "m", "cost_usd": null, "input_tokens": 5 })));
+    let body = String::from_utf8(live.body.clone())
+        .unwrap()
+        .replace("claude_code.api_request", spawnmeter::claude_code::IMPORTED_REQUEST);
+    collector.send([&crate::support::Export { body: body.into(), ..live }]);
+    assert_eq!(rows(&collector, "spend", &["cost_usd", "input_tokens", "output_tokens"]), json!([[null, 5, null]]));
+}

@@ -5,6 +5,7 @@ mod support;
 
 mod buckets;
 mod caps;
+mod format;
 mod generated;
 mod properties;
 mod retention;

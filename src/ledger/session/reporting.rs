@@ -88,10 +88,12 @@ impl Contribution {
         let mut key = RowKey { table: Table::Daily, period: Day(0), person: 0, context: String::new() };
         let mut cell = String::new();
         for share in &self.shares {
-            let Spent { amounts: Amounts([cost, input, output, read, creation]), estimated, unpriced, .. } =
+            let Spent { amounts: Amounts([cost, input, output, read, creation]), estimated, unpriced, blind, .. } =
                 share.spent;
-            let sums =
-                Sums::signed([cost, input, output, read, creation, share.disputed, estimated, unpriced.into()], sign);
+            let sums = Sums::signed(
+                &[cost, input, output, read, creation, share.disputed, estimated, unpriced.into(), blind.into()],
+                sign,
+            );
             labels::join(&mut key.context, &[&share.labels, &self.repository, &self.provider]);
             labels::join(&mut cell, &[&share.source, &share.agent_name, &share.model, &depth_label(share.depth)]);
             for place in [(Table::Daily, share.day, 0), (Table::Monthly, share.day.month(), self.person)] {
@@ -102,7 +104,7 @@ impl Contribution {
         for share in &self.agents {
             (key.table, key.period, key.person) = (Table::Agents, share.day, 0);
             labels::join(&mut key.context, &[&share.agent_name, &share.model]);
-            totals.add(&key, &format_compact!("{}", share.turns), &Sums::signed(share.sums, sign));
+            totals.add(&key, &format_compact!("{}", share.turns), &Sums::signed(&share.sums, sign));
         }
     }
 }

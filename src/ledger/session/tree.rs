@@ -101,6 +101,9 @@ impl Tree {
                 self.unplaced += 1;
                 return None;
             }
+            if self.agents.len() == self.agents.capacity() {
+                self.agents.reserve_exact(1 + self.agents.len() / 4);
+            }
             Some(self.agents.insert_full(id, Agent::default()).0 as u32)
         })
     }

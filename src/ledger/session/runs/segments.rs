@@ -27,8 +27,11 @@ pub fn agent_runs(session: &Session, index: u32, agent: &Agent, life: &Life, run
     // Ends `run` at each past silence before `until`, stepping a silence at a time. A parent's own gaps are no
     // silence, since its children may have filled them.
     let cut_at_silences = |run: &mut Run, until: Millis, runs: &mut Vec<Run>| {
+        if !agent.children.is_empty() || life.last - run.start <= SILENCE {
+            return;
+        }
         let mut place = agent.requests.partition_point(|found| request(found).at < run.start);
-        while let Some(last) = agent.requests.get(place).map(request).filter(|_| agent.children.is_empty()) {
+        while let Some(last) = agent.requests.get(place).map(request) {
             place = (place + 1).max(up_to(last.at + SILENCE).saturating_sub(1));
             let Some(next) = agent.requests.get(place).map(request).filter(|next| next.at <= until) else { break };
             if next.start() > last.at + SILENCE {
