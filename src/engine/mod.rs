@@ -83,7 +83,7 @@ impl Engine {
             stats: Stats::new(),
         });
         // Short, because it holds whole commits; a follower that falls further behind reads them from the journal.
-        let (commits, to_follow) = std::sync::mpsc::sync_channel(12);
+        let (commits, to_follow) = std::sync::mpsc::sync_channel(32);
         let (checkpoints, to_store) = std::sync::mpsc::channel();
         let [following, storing] = [engine.clone(), engine.clone()];
         spawn("follower", move || follower::run(&following, &to_follow, &checkpoints));

@@ -124,7 +124,7 @@ impl<H: Handler> Guest<H> {
         // Boxed, so that an idle connection does not hold room for a request.
         let service = hyper::service::service_fn(move |request| Box::pin(guest.clone().answer(request)));
         let mut builder = auto::Builder::new(TokioExecutor::new());
-        builder.http1().max_buf_size(128 << 10).half_close(true);
+        builder.http1().max_buf_size(64 << 10).half_close(true);
         let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
         // In a task of its own, or each wake-up of the connection would poll its timer and channel too.
         let mut watchdog = tokio::spawn(self.until_done());

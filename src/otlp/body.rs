@@ -56,7 +56,10 @@ impl<'a> Lease<'a> {
                 if self.held == chunk.len() {
                     only = chunk;
                 } else if !chunk.is_empty() {
-                    joined.reserve((announced as usize).min(self.held * 16).saturating_sub(joined.len()));
+                    // Room for a relay's whole batch at once, but for no more on a sender's word alone.
+                    if joined.is_empty() {
+                        joined.reserve_exact(announced.min(1 << 20) as usize);
+                    }
                     joined.extend_from_slice(&std::mem::take(&mut only));
                     joined.extend_from_slice(&chunk);
                 }
