@@ -2,41 +2,63 @@
 
 use std::borrow::Cow;
 
+use super::index::Places;
 use super::{Key, Label, MAX_TEXT_BYTES, Reason, Rejection};
-use crate::facts::NANOS_PER_USD;
+use crate::facts::{Id, NANOS_PER_USD};
 use crate::otlp::{Attribute, Value};
 
-/// Where each known key is in a list, counted from 1.
-type Places = [u16; Key::ALL.len()];
+/// A resource's value, with any text as a range of [`Resource::text`].
+enum Held {
+    Text(std::ops::Range<usize>),
+    Other(Value<'static>),
+}
 
 /// What a resource says, decoded once however many records it has.
 pub struct Resource {
     places: Places,
-    values: Vec<Value<'static>>,
-    /// One for each of the operator's labels.
-    labels: Vec<Value<'static>>,
+    /// One for each of the operator's labels, and then those of the known keys.
+    values: Vec<Held>,
+    text: Vec<u8>,
 }
 
 impl Resource {
     pub fn new(attributes: &[Attribute], labels: &[Label]) -> Self {
-        let owned = |value| match value {
-            // One byte more than may be kept is enough to reject it.
-            Value::Text(text) => Value::Text(text[..text.len().min(MAX_TEXT_BYTES + 1)].to_vec().into()),
-            Value::Empty => Value::Empty,
-            Value::Bool(flag) => Value::Bool(flag),
-            Value::Int(number) => Value::Int(number),
-            Value::Double(number) => Value::Double(number),
-            Value::Other => Value::Other,
-        };
-        let (mut places, mut values) = ([0; Key::ALL.len()], Vec::with_capacity(8));
+        let mut resource =
+            Self { places: [0; Key::ALL.len()], values: Vec::with_capacity(12), text: Vec::with_capacity(256) };
+        labels.iter().for_each(|label| resource.hold(named(attributes, label)));
         for (key, attribute) in attributes.iter().filter_map(|attribute| Some((Key::find(attribute.key)?, attribute))) {
             let value = attribute.value();
             if is_present(&value) {
-                values.push(owned(value));
-                places[key as usize] = values.len() as u16;
+                resource.hold(value);
+                resource.places[key as usize] = resource.values.len() as u16;
             }
         }
-        Self { places, values, labels: labels.iter().map(|label| owned(named(attributes, label))).collect() }
+        resource
+    }
+
+    fn hold(&mut self, value: Value) {
+        self.values.push(match value {
+            Value::Text(text) => {
+                let start = self.text.len();
+                // One byte more than may be kept is enough to reject it.
+                self.text.extend_from_slice(&text[..text.len().min(MAX_TEXT_BYTES + 1)]);
+                Held::Text(start..self.text.len())
+            }
+            Value::Empty => Held::Other(Value::Empty),
+            Value::Bool(flag) => Held::Other(Value::Bool(flag)),
+            Value::Int(number) => Held::Other(Value::Int(number)),
+            Value::Double(number) => Held::Other(Value::Double(number)),
+            Value::Other => Held::Other(Value::Other),
+        });
+    }
+
+    #[inline]
+    fn value(&self, position: usize) -> Value<'_> {
+        match self.values.get(position) {
+            None => Value::Empty,
+            Some(Held::Text(range)) => Value::Text(Cow::Borrowed(&self.text[range.clone()])),
+            Some(Held::Other(value)) => value.clone(),
+        }
     }
 }
 
@@ -44,56 +66,30 @@ fn named<'a>(attributes: &[Attribute<'a>], label: &Label) -> Value<'a> {
     attributes.iter().rfind(|found| found.key == label.attribute.as_bytes()).map_or(Value::Empty, Attribute::value)
 }
 
-fn borrowed<'a>(value: Option<&'a Value<'static>>) -> Value<'a> {
-    match value {
-        Some(Value::Text(text)) => Value::Text(Cow::Borrowed(text)),
-        other => other.cloned().unwrap_or(Value::Empty),
-    }
-}
-
 /// The attributes of a record, and behind them those of its resource.
 pub struct Attributes<'a> {
     pub own: &'a [Attribute<'a>],
-    places: Places,
-    resource: &'a Resource,
+    pub places: &'a Places,
+    pub resource: &'a Resource,
 }
 
 impl<'a> Attributes<'a> {
-    /// `sender` is filled with those that describe the sender, as they were sent: a cheap way to see a change of sender.
-    pub fn new(own: &'a [Attribute<'a>], resource: &'a Resource, labels: &[Label], sender: &mut Vec<u8>) -> Self {
-        let mut places = [0; Key::ALL.len()];
-        sender.clear();
-        for (place, attribute) in (1..).zip(own) {
-            let key = Key::find(attribute.key);
-            if let Some(key) = key {
-                places[key as usize] = place;
-            }
-            let label = || labels.iter().position(|label| attribute.key == label.attribute.as_bytes());
-            if let Some(which) =
-                key.filter(|key| key.is_of_sender()).map(|key| key as usize).or_else(|| Some(Key::ALL.len() + label()?))
-            {
-                sender.extend_from_slice(&((which as u64) << 32 | attribute.encoded().len() as u64).to_le_bytes());
-                sender.extend_from_slice(attribute.encoded());
-            }
-        }
-        Self { own, places, resource }
-    }
-
     #[inline]
     pub fn value(&self, key: Key) -> Value<'a> {
-        let place = |places: &Places| usize::from(places[key as usize]).wrapping_sub(1);
-        let own = self.own.get(place(&self.places)).map(Attribute::value).filter(is_present);
-        own.unwrap_or_else(|| borrowed(self.resource.values.get(place(&self.resource.places))))
+        let position = |places: &Places| usize::from(places[key as usize]).wrapping_sub(1);
+        let own = self.own.get(position(self.places)).map(Attribute::value).filter(is_present);
+        own.unwrap_or_else(|| self.resource.value(position(&self.resource.places)))
     }
 
     /// The resource's value, if the record has none of its own.
+    #[inline]
     pub fn inherited(&self, key: Key) -> Option<Value<'a>> {
         (self.places[key as usize] == 0 && self.resource.places[key as usize] != 0).then(|| self.value(key))
     }
 
-    /// The value of the operator's label at `place` in their list.
-    pub fn label(&self, place: usize, label: &Label) -> Value<'a> {
-        Some(named(self.own, label)).filter(is_present).unwrap_or_else(|| borrowed(self.resource.labels.get(place)))
+    /// The value of the operator's label at `position` in their list.
+    pub fn label(&self, position: usize, label: &Label) -> Value<'a> {
+        Some(named(self.own, label)).filter(is_present).unwrap_or_else(|| self.resource.value(position))
     }
 
     pub fn is(&self, key: Key, text: &str) -> bool {
@@ -102,6 +98,11 @@ impl<'a> Attributes<'a> {
 
     pub fn text(&self, key: Key) -> Result<Cow<'a, str>, Rejection> {
         text(self.value(key)).map_err(|reason| reason.at(key.name()))
+    }
+
+    /// A hash of the text, which is only ever compared.
+    pub fn id(&self, key: Key) -> Result<Option<Id>, Rejection> {
+        Ok(Id::of(self.text(key)?.as_bytes()))
     }
 
     pub fn flag(&self, key: Key) -> Result<Option<bool>, Rejection> {
@@ -149,22 +150,30 @@ pub fn scaled(value: &Value, scale: f64, most: f64) -> Result<Option<u64>, Reaso
 }
 
 /// A value as text that is safe to keep: control characters, which could steer a terminal or split a key, are replaced.
+#[inline]
 pub fn text(value: Value<'_>) -> Result<Cow<'_, str>, Reason> {
-    let bytes = match value {
-        Value::Text(bytes) if bytes.len() > MAX_TEXT_BYTES => return Err(Reason::TooLong),
-        Value::Text(bytes) => bytes,
-        Value::Empty => return Ok(Cow::Borrowed("")),
-        Value::Int(number) => return Ok(number.to_string().into()),
-        Value::Double(number) => return Ok(number.to_string().into()),
-        Value::Bool(flag) => return Ok(flag.to_string().into()),
-        Value::Other => return Err(Reason::WrongType),
-    };
-    if let Cow::Borrowed(bytes) = bytes
-        && bytes.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte))
-        && let Ok(text) = str::from_utf8(bytes)
-    {
-        return Ok(Cow::Borrowed(text));
+    match value {
+        Value::Empty => Ok(Cow::Borrowed("")),
+        Value::Text(Cow::Borrowed(bytes)) if let Some(text) = plain(bytes) => Ok(Cow::Borrowed(text)),
+        other => unusual_text(other).map(Cow::Owned),
     }
+}
+
+fn plain(bytes: &[u8]) -> Option<&str> {
+    let is_plain = || bytes.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte));
+    if bytes.len() <= MAX_TEXT_BYTES && is_plain() { str::from_utf8(bytes).ok() } else { None }
+}
+
+#[cold]
+fn unusual_text(value: Value) -> Result<String, Reason> {
     let is_control = |found: char| found.is_control() && !matches!(found, '\n' | '\t');
-    Ok(String::from_utf8_lossy(&bytes).replace(is_control, "\u{fffd}").into())
+    match value {
+        Value::Text(bytes) if bytes.len() > MAX_TEXT_BYTES => Err(Reason::TooLong),
+        Value::Text(bytes) => Ok(String::from_utf8_lossy(&bytes).replace(is_control, "\u{fffd}")),
+        Value::Int(number) => Ok(number.to_string()),
+        Value::Double(number) => Ok(number.to_string()),
+        Value::Bool(flag) => Ok(flag.to_string()),
+        Value::Empty => Ok(String::new()),
+        Value::Other => Err(Reason::WrongType),
+    }
 }

@@ -67,6 +67,8 @@ pub struct Record<'r> {
     /// The operator's labels, packed.
     pub labels: &'r str,
     pub names_agents: bool,
+    /// The last point's, while the attributes that it was read from are the same.
+    pub point_tag: &'r mut Option<Tag>,
     pub day: Day,
 }
 
@@ -83,7 +85,7 @@ impl<'a> Record<'a> {
                 if role != Role::Agent && !(role.is_turn() && actor.agent.is_some()) {
                     return Ok(None);
                 }
-                let (link, duration) = (Link { request: self.id(Key::RequestId)?, span }, attributes.duration());
+                let (link, duration) = (Link { request: self.attributes.id(Key::RequestId)?, span }, attributes.duration());
                 let outcome = Outcome::Failed;
                 Kind::Ending(Ending { actor, link, tag, outcome, duration, background: false, tool_uses: None })
             }
@@ -122,11 +124,11 @@ impl<'a> Record<'a> {
     /// What makes an event a repeat: its name, time, sequence number and id.
     pub fn event_key(&self, kind: EventKind, time: u64, observed: u64) -> Result<Option<Id>, Rejection> {
         let id = match kind {
-            EventKind::Request | EventKind::Error => self.id(Key::RequestId)?,
-            EventKind::Decision | EventKind::Result => self.id(Key::ToolUseId)?,
-            EventKind::Completion => self.id(Key::AgentId)?,
+            EventKind::Request | EventKind::Error => self.attributes.id(Key::RequestId)?,
+            EventKind::Decision | EventKind::Result => self.attributes.id(Key::ToolUseId)?,
+            EventKind::Completion => self.attributes.id(Key::AgentId)?,
             EventKind::ImportedRequest | EventKind::ImportedEnding => {
-                let id = self.id(Key::ImportId)?.ok_or(Reason::WrongType.at(Key::ImportId.name()))?;
+                let id = self.attributes.id(Key::ImportId)?.ok_or(Reason::WrongType.at(Key::ImportId.name()))?;
                 return Ok(Some(Id::of_parts([kind as u64, id.bits()])));
             }
         };
@@ -137,7 +139,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn span(&mut self, parent: Option<Id>, duration: u32) -> Result<Kind, Rejection> {
-        let link = Link { request: self.id(Key::RequestId)?, span: parent };
+        let link = Link { request: self.attributes.id(Key::RequestId)?, span: parent };
         Ok(Kind::Span(Span { actor: self.actor()?, link, duration }))
     }
 
@@ -154,7 +156,7 @@ impl<'a> Record<'a> {
         let (tag, role) = self.sourced_tag(actor)?;
         Ok(Request {
             actor,
-            link: Link { request: self.id(Key::RequestId)?, span },
+            link: Link { request: self.attributes.id(Key::RequestId)?, span },
             tag,
             role,
             // With no source at all, nothing says that the request is the main thread's.
@@ -164,7 +166,7 @@ impl<'a> Record<'a> {
             amounts,
             costing: if cost.is_some() { Costing::Reported } else { Costing::Unknown },
             output_known: true,
-            prompt: if role == Role::Search { self.id(Key::PromptId)? } else { None },
+            prompt: if role == Role::Search { self.attributes.id(Key::PromptId)? } else { None },
         })
     }
 
@@ -181,7 +183,7 @@ impl<'a> Record<'a> {
     }
 
     fn call(&mut self, step: CallStep) -> Result<Call, Rejection> {
-        Ok(Call { id: self.id(Key::ToolUseId)?, actor: self.actor()?, step, duration: self.attributes.duration() })
+        Ok(Call { id: self.attributes.id(Key::ToolUseId)?, actor: self.actor()?, step, duration: self.attributes.duration() })
     }
 
     fn imported(&self, item: ImportedItem) -> Result<Kind, Rejection> {
@@ -214,9 +216,5 @@ impl<'a> Record<'a> {
     fn model(&self) -> Result<std::borrow::Cow<'a, str>, Rejection> {
         let canonical = self.attributes.text(Key::CanonicalModel)?;
         if canonical.is_empty() { self.attributes.text(Key::Model) } else { Ok(canonical) }
-    }
-
-    fn id(&self, key: Key) -> Result<Option<Id>, Rejection> {
-        Ok(Id::of(self.attributes.text(key)?.as_bytes()))
     }
 }

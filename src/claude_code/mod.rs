@@ -5,6 +5,7 @@ mod attributes;
 pub mod caps;
 mod directory;
 mod events;
+mod index;
 mod intake;
 mod keys;
 mod points;

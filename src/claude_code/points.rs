@@ -1,7 +1,8 @@
 //! Metric points, read into facts.
 
-use super::attributes::{Attributes, scaled};
+use super::attributes::scaled;
 use super::events::Record;
+use super::index::hash;
 use super::vocabulary;
 use super::{Key, Reason, Rejection};
 use crate::facts::{Activity, Id, Kind, Measure, NANOS_PER_USD, Point, Series, UNKNOWN, labels};
@@ -39,18 +40,19 @@ impl Metric {
 }
 
 impl Record<'_> {
-    /// The key and the fact of a point, or `None` for a token type that we do not know.
-    pub fn point(&mut self, metric: Metric, point: &otlp::Point) -> Result<Option<(Option<Id>, Kind)>, Rejection> {
+    /// The key and the fact of a point, or `None` for a token type that we do not know. `own` is the fingerprint of
+    /// its own attributes.
+    pub fn point(&mut self, metric: Metric, point: &otlp::Point, own: u64) -> Result<Option<(Option<Id>, Kind)>, Rejection> {
         if point.temporality == Temporality::Unknown {
             return Err(Reason::WrongType.at("the sum's aggregation temporality"));
         }
         let (series, scale, most) = match metric {
             Metric::Cost => (self.spend(Measure::Cost)?, NANOS_PER_USD, MAX_POINT_USD),
             Metric::Tokens => {
-                let kind = self.attributes.text(Key::Type)?;
-                let Some(measure) = Measure::TOKENS.into_iter().find(|&found| vocabulary::token_type(found) == kind)
-                else {
-                    return Ok(None);
+                let kind = self.attributes.value(Key::Type);
+                let is_it = |&found: &Measure| matches!(&kind, Value::Text(text) if **text == *vocabulary::token_type(found).as_bytes());
+                let Some(measure) = Measure::TOKENS.into_iter().find(is_it) else {
+                    return self.attributes.text(Key::Type).map(|_| None);
                 };
                 (self.spend(measure)?, 1.0, MAX_POINT_TOKENS)
             }
@@ -60,7 +62,7 @@ impl Record<'_> {
         let value = value.map_err(|reason| reason.at("the point's value"))?;
 
         let cumulative = point.temporality == Temporality::Cumulative;
-        let (name, attributes) = (Id::seeded(0, point.name).bits(), fingerprint(self.attributes));
+        let (name, attributes) = (Id::seeded(0, point.name).bits(), self.fingerprint(own));
         let key = match cumulative {
             true => Some(Id::of_parts([name, attributes, point.start])),
             false => (point.time != 0).then(|| Id::of_parts([name, attributes, point.start, point.time, value])),
@@ -70,8 +72,14 @@ impl Record<'_> {
     }
 
     fn spend(&mut self, measure: Measure) -> Result<Series, Rejection> {
-        let source = self.attributes.text(Key::QuerySource)?;
-        Ok(Series::Spend(self.tag(if source.is_empty() { UNKNOWN } else { &source }, Key::AgentName)?, measure))
+        let tag = match *self.point_tag {
+            Some(tag) => tag,
+            None => {
+                let source = self.attributes.text(Key::QuerySource)?;
+                self.tag(if source.is_empty() { UNKNOWN } else { &source }, Key::AgentName)?
+            }
+        };
+        Ok(Series::Spend(*self.point_tag.insert(tag), measure))
     }
 
     fn activity(&mut self, activity: Activity, keys: &[Key]) -> Result<Series, Rejection> {
@@ -88,24 +96,12 @@ impl Record<'_> {
         }
         Ok(Series::Activity { activity, labels: self.names.intern(self.labels), detail: self.names.intern(&detail) })
     }
-}
 
-/// A hash of a point's attributes that depends neither on their order nor on the encoding. Of its resource's, only
-/// those that name a series count: a relay may add others that differ from one export of a stream to the next.
-fn fingerprint(attributes: &Attributes) -> u64 {
-    let hash = |key: &[u8], value: Value| {
-        let key = Id::seeded(0, key).bits();
-        let number = match value {
-            Value::Text(text) => return Id::seeded(key, &text).bits(),
-            Value::Int(number) => (number as f64).to_bits(),
-            Value::Double(number) => number.to_bits(),
-            Value::Bool(flag) => 1 + u64::from(flag),
-            Value::Empty | Value::Other => 0,
-        };
-        Id::of_parts([key, number]).bits()
-    };
-    let own = attributes.own.iter().map(|attribute| hash(attribute.key, attribute.value()));
-    let of_series = [Key::Model, Key::QuerySource, Key::AgentName, Key::Type].into_iter();
-    let inherited = of_series.filter_map(|key| Some(hash(key.name().as_bytes(), attributes.inherited(key)?)));
-    own.chain(inherited).fold(0, u64::wrapping_add)
+    /// Of the resource's attributes, only those that name a series count: a relay may add others that differ from
+    /// one export of a stream to the next.
+    fn fingerprint(&self, own: u64) -> u64 {
+        let of_series = [Key::Model, Key::QuerySource, Key::AgentName, Key::Type].into_iter();
+        let inherited = of_series.filter_map(|key| Some(hash(key.name().as_bytes(), self.attributes.inherited(key)?)));
+        inherited.fold(own, u64::wrapping_add)
+    }
 }

@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 
+use compact_str::CompactString;
+
 use super::attributes::{Attributes, Resource};
 use super::events::{EventKind, REQUEST_SPAN, Record, is_agent_tool};
+use super::index::Index;
 use super::points::Metric;
 use super::sender::Sender;
 use super::{Intake, Key, Reason, Rejection};
-use crate::facts::{Batch, Entry, Fact, Id, Kind, Millis, Names};
+use crate::facts::{Batch, Entry, Fact, Id, Kind, Millis, Names, Tag};
 use crate::otlp::{self, Attribute, DecodeError, Encoding, MAX_ATTRIBUTES, Signal, Sink, Value};
 
 /// What an export comes to.
@@ -21,7 +24,7 @@ pub struct Export {
     pub rejected: [u64; Reason::ALL.len()],
     pub first_rejection: Option<Rejection>,
     /// Of the last sender.
-    pub client_version: compact_str::CompactString,
+    pub client_version: CompactString,
 }
 
 pub fn read(
@@ -37,7 +40,8 @@ pub fn read(
         signal,
         resource: None,
         sender: None,
-        described_as: Default::default(),
+        index: Index::new(),
+        point_tag: None,
         names: Names::default(),
         facts: Vec::new(),
         export: Export::default(),
@@ -60,8 +64,8 @@ struct Reader<'i> {
     /// Decoded at its first wanted record.
     resource: Option<Resource>,
     sender: Option<Result<Sender, Rejection>>,
-    /// The bytes that the sender was read from, and room for the next record's.
-    described_as: [Vec<u8>; 2],
+    index: Index,
+    point_tag: Option<Tag>,
     names: Names,
     facts: Vec<Fact>,
     export: Export,
@@ -81,13 +85,13 @@ impl Reader<'_> {
         if own.len().max(resource.len()) > MAX_ATTRIBUTES {
             return self.reject(Reason::TooMany.at("it, or its resource,"));
         }
-        let resource = self.resource.take().unwrap_or_else(|| Resource::new(resource, &self.intake.labels));
-        self.described_as[1].reserve(256);
-        let attributes = Attributes::new(own, &resource, &self.intake.labels, &mut self.described_as[1]);
-        if self.described_as[0] != self.described_as[1] {
-            self.described_as.swap(0, 1);
+        let changes = self.index.complete(own, &self.intake.labels);
+        if changes.sender {
             self.flush();
         }
+        self.point_tag.take_if(|_| changes.tag);
+        let resource = self.resource.get_or_insert_with(|| Resource::new(resource, &self.intake.labels));
+        let attributes = Attributes { own, places: &self.index.places, resource };
         let at = if time == 0 { self.now } else { (time / 1_000_000) as Millis };
         let sender = self.sender.get_or_insert_with(|| Sender::read(self.intake, &attributes));
         let reading = sender.as_ref().map_err(|rejection| *rejection).and_then(|sender| {
@@ -96,10 +100,10 @@ impl Reader<'_> {
                 names: &mut self.names,
                 labels: &sender.profile.labels,
                 names_agents: sender.names_agents,
+                point_tag: &mut self.point_tag,
                 day: self.intake.calendar.day(at.min(self.now)),
             })
         });
-        self.resource = Some(resource);
         match reading {
             Ok(Some((key, kind))) => {
                 self.facts.reserve(if self.facts.is_empty() { 16 } else { 1 });
@@ -119,12 +123,12 @@ impl Reader<'_> {
     fn flush(&mut self) {
         if let Some(Ok(sender)) = self.sender.take().filter(|_| !self.facts.is_empty()) {
             self.export.accepted += self.facts.len() as u64;
-            self.export.client_version = sender.profile.version.as_str().into();
+            self.export.client_version = sender.profile.version.clone();
             self.export.entries.reserve(256 + 64 * self.facts.len());
             let batch = Batch {
                 session: &sender.session,
                 installation: sender.installation,
-                profile: sender.profile.as_refs(String::as_str),
+                profile: sender.profile.as_refs(CompactString::as_str),
                 user_rank: sender.user_rank,
                 names: self.names.iter().collect(),
                 facts: std::mem::take(&mut self.facts),
@@ -134,6 +138,7 @@ impl Reader<'_> {
             }
         }
         self.names.clear();
+        self.point_tag = None;
     }
 }
 
@@ -166,9 +171,14 @@ impl Sink for Reader<'_> {
         self.resource = None;
     }
 
+    fn next_record(&mut self, repeated: usize) {
+        self.index.truncate(repeated);
+    }
+
     fn point(&mut self, resource: &[Attribute], point: &otlp::Point) {
         if let Some(metric) = Metric::from_name(point.name) {
-            self.record(resource, point.attributes, point.time, |record| record.point(metric, point));
+            let own = self.index.fingerprint(point.attributes);
+            self.record(resource, point.attributes, point.time, |record| record.point(metric, point, own));
         }
     }
 

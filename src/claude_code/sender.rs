@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use compact_str::CompactString;
+
 use super::attributes::{self, Attributes};
 use super::vocabulary::Version;
 use super::{Directory, Intake, Key, Reason, Rejection};
@@ -13,7 +15,7 @@ const USER_KEYS: [Key; 4] = [Key::UserEmail, Key::EndUserId, Key::AccountUuid, K
 pub struct Sender {
     pub session: String,
     pub installation: Id,
-    pub profile: Profile<String>,
+    pub profile: Profile<CompactString>,
     pub user_rank: u8,
     pub names_agents: bool,
 }
@@ -26,13 +28,22 @@ impl Sender {
             text => text.map_err(|reason| reason.at(field)),
         };
         let text = |key: Key| describe(attributes.value(key), key.name());
-        let person = |name: &str| if name.is_empty() { String::new() } else { intake.stored_name(name) };
+        let person = |name: &str| match &intake.pseudonyms {
+            Some(pseudonyms) if !name.is_empty() => pseudonyms.of(name).into(),
+            _ => CompactString::from(name),
+        };
 
-        let users = USER_KEYS.into_iter().map(text).collect::<Result<Vec<_>, _>>()?;
-        let best = users.iter().position(|name| !name.is_empty()).unwrap_or(users.len());
-        let user = users.get(best).map_or_else(String::new, |name| person(name));
-        // `user.id` names the installation; without it, the nearest thing to it does.
-        let installation = users.iter().rfind(|name| !name.is_empty()).map_or("", |name| name);
+        let (mut user, mut user_rank, mut installation) = (CompactString::default(), 0, Cow::Borrowed(""));
+        for (rank, key) in (1..=USER_KEYS.len() as u8).rev().zip(USER_KEYS) {
+            let name = text(key)?;
+            if !name.is_empty() {
+                if user_rank == 0 {
+                    (user, user_rank) = (person(&name), rank);
+                }
+                // `user.id` names the installation; without it, the nearest thing to it does.
+                installation = name;
+            }
+        }
 
         // Only the command-line client's `service.version` is the version that caps follow.
         let mut version = text(Key::AppVersion)?;
@@ -57,7 +68,7 @@ impl Sender {
         Ok(Self {
             session: attributes.text(Key::SessionId)?.into(),
             installation: Id::seeded(intake.seed, installation.as_bytes()),
-            user_rank: (users.len() - best) as u8,
+            user_rank,
             names_agents: Version::or_newest(&version) >= Version::NAMES_AGENTS,
             profile: Profile {
                 user,
@@ -67,7 +78,7 @@ impl Sender {
                 repository: text(Key::Repository)?.into(),
                 provider: text(Key::Provider)?.into(),
                 organization: text(Key::Organization)?.into(),
-                labels: packed,
+                labels: packed.into(),
             },
         })
     }

@@ -7,7 +7,6 @@ mod protobuf;
 mod receiver;
 mod record;
 mod response;
-mod wire;
 
 pub use receiver::{Body, Consumer, Limits, Receiver};
 pub use record::{Attribute, Event, MAX_ATTRIBUTES, Point, Sink, Span, Temporality, Value};
@@ -66,7 +65,7 @@ impl Encoding {
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
     #[error("not valid OTLP protobuf: {0}")]
-    Protobuf(#[from] wire::Malformed),
+    Protobuf(#[from] protobuf::Malformed),
     #[error("not valid OTLP JSON: {0}")]
     Json(String),
     #[error("{0}")]

@@ -14,6 +14,8 @@ pub trait Sink {
     fn skipped(&mut self, records: u64);
     /// Starts a resource, before any of its records. A list longer than [`MAX_ATTRIBUTES`] may have been cut short.
     fn resource(&mut self, attributes: &[Attribute<'_>]);
+    /// Starts a record, wanted or not. Its attributes begin with at least `repeated` of the last record's.
+    fn next_record(&mut self, repeated: usize);
     fn point(&mut self, resource: &[Attribute<'_>], point: &Point<'_>);
     fn event(&mut self, resource: &[Attribute<'_>], event: &Event<'_>);
     fn span(&mut self, resource: &[Attribute<'_>], span: &Span<'_>);
@@ -104,12 +106,21 @@ pub struct Point<'a> {
 
 #[derive(Debug)]
 pub struct Event<'a> {
-    /// The body if it is text and not empty, else the `event_name` field.
     pub name: &'a [u8],
     pub time: u64,
     pub observed: u64,
     pub span_id: &'a [u8],
     pub attributes: &'a [Attribute<'a>],
+}
+
+impl<'a> Event<'a> {
+    /// The client names an event in its body. Where that is only a message, OTLP's own field has the name.
+    pub(super) fn name_from(body: &'a Value, event_name: &'a [u8], sink: &mut impl Sink) -> &'a [u8] {
+        match body {
+            Value::Text(text) if !text.is_empty() && (event_name.is_empty() || sink.wants(text)) => text,
+            _ => event_name,
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -88,7 +88,8 @@ impl Refusal {
             Self::Forbidden(_) => (4, StatusCode::FORBIDDEN, Code::PermissionDenied),
             Self::NotFound => (5, StatusCode::NOT_FOUND, Code::Unimplemented),
             Self::WrongMethod => (6, StatusCode::METHOD_NOT_ALLOWED, Code::Unimplemented),
-            Self::TooSlow(_) => (7, StatusCode::REQUEST_TIMEOUT, Code::DeadlineExceeded),
+            // Not 408, which an exporter must not retry.
+            Self::TooSlow(_) => (7, StatusCode::SERVICE_UNAVAILABLE, Code::DeadlineExceeded),
             Self::Overloaded(_) => (8, StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
             Self::NotStored => (9, StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
         };

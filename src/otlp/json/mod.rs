@@ -16,7 +16,7 @@ use schema::*;
 const MAX_OBJECTS: usize = 1_000_000;
 
 pub fn decode(signal: Signal, body: &[u8], sink: &mut impl Sink) -> Result<(), DecodeError> {
-    if body.len() > MAX_OBJECTS && memchr::memchr2_iter(b'{', b'[', body).count() > MAX_OBJECTS {
+    if body.len() > MAX_OBJECTS && count_objects(body) > MAX_OBJECTS {
         return Err(DecodeError::TooLarge("the request has more than a million JSON objects and arrays"));
     }
     let text = str::from_utf8(body).map_err(|error| DecodeError::Json(error.to_string()))?;
@@ -24,11 +24,25 @@ pub fn decode(signal: Signal, body: &[u8], sink: &mut impl Sink) -> Result<(), D
         return Err(DecodeError::Json("the body is not a JSON object".into()));
     }
     match signal {
-        Signal::Metrics => walk(parse::<MetricsRequest>(text)?.resource_metrics, sink, metric),
-        Signal::Logs => walk(parse::<LogsRequest>(text)?.resource_logs, sink, log_record),
-        Signal::Traces => walk(parse::<TracesRequest>(text)?.resource_spans, sink, span),
+        Signal::Metrics => walk(parse::<metrics::Request>(text)?.groups(), sink, metric),
+        Signal::Logs => walk(parse::<logs::Request>(text)?.groups(), sink, log_record),
+        Signal::Traces => walk(parse::<traces::Request>(text)?.groups(), sink, span),
     }
     Ok(())
+}
+
+/// Objects and arrays, by their opening brackets outside strings.
+fn count_objects(body: &[u8]) -> usize {
+    let (mut objects, mut bytes) = (0, body.iter());
+    while let Some(byte) = bytes.next() {
+        objects += usize::from(matches!(byte, b'{' | b'['));
+        if *byte == b'"' {
+            while bytes.find(|byte| matches!(byte, b'"' | b'\\')) == Some(&b'\\') {
+                bytes.next();
+            }
+        }
+    }
+    objects
 }
 
 fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, DecodeError> {
@@ -45,17 +59,16 @@ fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, DecodeError> {
 /// The name of a field whose value has the wrong type.
 type Malformed = &'static str;
 
-fn walk<R, S: Sink>(groups: List<ResourceGroup<'_, R>>, sink: &mut S, read: fn(&R, &[Attribute], &mut S)) {
-    for group in groups.iter().flatten() {
-        let resource = group.resource.as_ref().map_or_else(Vec::new, |resource| attributes(&resource.attributes));
+fn walk<'a, R, S: Sink>(groups: impl Iterator<Item = Group<'a, R>>, sink: &mut S, read: fn(&R, &[Attribute], &mut S)) {
+    for (resource, records) in groups {
+        let resource = resource.as_ref().map_or_else(Vec::new, |resource| attributes(&resource.attributes));
         sink.resource(&resource);
-        for record in group.scopes.iter().flatten().flat_map(|scope| scope.records.iter().flatten()) {
-            read(record, &resource, sink);
-        }
+        records.iter().flatten().for_each(|record| read(record, &resource, sink));
     }
 }
 
 fn if_wanted<S: Sink>(sink: &mut S, name: &[u8], read: impl FnOnce(&mut S) -> Result<(), Malformed>) {
+    sink.next_record(0);
     if !sink.wants(name) {
         sink.skipped(1);
     } else if let Err(field) = read(sink) {
@@ -65,7 +78,8 @@ fn if_wanted<S: Sink>(sink: &mut S, name: &[u8], read: impl FnOnce(&mut S) -> Re
 
 fn metric(metric: &Metric, resource: &[Attribute], sink: &mut impl Sink) {
     let name = bytes(&metric.name);
-    for _ in metric.histogram.iter().flat_map(|histogram| histogram.data_points.iter().flatten()) {
+    let distributions = [&metric.histogram, &metric.exponential_histogram, &metric.summary].into_iter().flatten();
+    for _ in distributions.flat_map(|data| data.data_points.iter().flatten()) {
         if_wanted(sink, name, |_| Err("sum"));
     }
     let temporality = match metric.sum.as_ref().and_then(|sum| sum.aggregation_temporality).map(unquoted) {
@@ -97,10 +111,7 @@ fn metric(metric: &Metric, resource: &[Attribute], sink: &mut impl Sink) {
 
 fn log_record(record: &LogRecord, resource: &[Attribute], sink: &mut impl Sink) {
     let body = any_value(record.body);
-    let name = match &body {
-        Value::Text(text) if !text.is_empty() => text,
-        _ => bytes(&record.event_name),
-    };
+    let name = Event::name_from(&body, bytes(&record.event_name), sink);
     if_wanted(sink, name, |sink| {
         let event = Event {
             name,
@@ -146,7 +157,7 @@ pub(super) fn any_value(raw: Lazy<'_>) -> Value<'_> {
     match serde_json::from_str(raw.get()) {
         Ok(AnyValue { string_value: Some(text), .. }) => Value::Text(text.0),
         Ok(AnyValue { bool_value: Some(flag), .. }) => Value::Bool(flag),
-        Ok(AnyValue { array_value: None, int_value, double_value, .. }) => number(int_value, double_value),
+        Ok(AnyValue { array_value: None, kvlist_value: None, bytes_value: None, int_value, double_value, .. }) => number(int_value, double_value),
         Ok(_) | Err(_) => Value::Other,
     }
 }

@@ -11,45 +11,54 @@ use serde_json::value::RawValue;
 pub type List<T> = Option<Vec<T>>;
 pub type Lazy<'a> = Option<&'a RawValue>;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct MetricsRequest<'a> {
-    #[serde(borrow)]
-    pub resource_metrics: List<ResourceGroup<'a, Metric<'a>>>,
+/// A resource, and the records of each of its scopes.
+pub type Group<'a, R> = (Option<Resource<'a>>, Vec<Vec<R>>);
+
+/// The signals differ in the names of their envelope. Aliases would not do: another signal's name must be ignored.
+macro_rules! envelope {
+    ($signal:ident, $resources:literal, $scopes:literal, $records:literal, $record:ident) => {
+        pub mod $signal {
+            use super::*;
+
+            #[derive(Deserialize)]
+            pub struct Request<'a> {
+                #[serde(borrow, rename = $resources)]
+                groups: List<ResourceGroup<'a>>,
+            }
+
+            #[derive(Deserialize)]
+            struct ResourceGroup<'a> {
+                #[serde(borrow)]
+                resource: Option<Resource<'a>>,
+                #[serde(borrow, rename = $scopes)]
+                scopes: List<ScopeGroup<'a>>,
+            }
+
+            #[derive(Deserialize)]
+            struct ScopeGroup<'a> {
+                #[serde(borrow, rename = $records)]
+                records: List<$record<'a>>,
+            }
+
+            impl<'a> Request<'a> {
+                pub fn groups(self) -> impl Iterator<Item = Group<'a, $record<'a>>> {
+                    self.groups.into_iter().flatten().map(|ResourceGroup { resource, scopes }| {
+                        (resource, scopes.into_iter().flatten().filter_map(|scope| scope.records).collect())
+                    })
+                }
+            }
+        }
+    };
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LogsRequest<'a> {
-    #[serde(borrow)]
-    pub resource_logs: List<ResourceGroup<'a, LogRecord<'a>>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TracesRequest<'a> {
-    #[serde(borrow)]
-    pub resource_spans: List<ResourceGroup<'a, SpanRecord<'a>>>,
-}
-
-#[derive(Deserialize)]
-pub struct ResourceGroup<'a, R> {
-    #[serde(borrow)]
-    pub resource: Option<Resource<'a>>,
-    #[serde(rename = "scopeMetrics", alias = "scopeLogs", alias = "scopeSpans")]
-    pub scopes: List<ScopeGroup<R>>,
-}
+envelope!(metrics, "resourceMetrics", "scopeMetrics", "metrics", Metric);
+envelope!(logs, "resourceLogs", "scopeLogs", "logRecords", LogRecord);
+envelope!(traces, "resourceSpans", "scopeSpans", "spans", SpanRecord);
 
 #[derive(Deserialize)]
 pub struct Resource<'a> {
     #[serde(borrow)]
     pub attributes: List<Pair<'a>>,
-}
-
-#[derive(Deserialize)]
-pub struct ScopeGroup<R> {
-    #[serde(rename = "metrics", alias = "logRecords", alias = "spans")]
-    pub records: List<R>,
 }
 
 #[derive(Deserialize)]
@@ -66,8 +75,9 @@ pub struct Metric<'a> {
     pub name: Option<Text<'a>>,
     pub sum: Option<Numbers<'a>>,
     pub gauge: Option<Numbers<'a>>,
-    #[serde(alias = "exponentialHistogram", alias = "summary")]
     pub histogram: Option<Distributions>,
+    pub exponential_histogram: Option<Distributions>,
+    pub summary: Option<Distributions>,
 }
 
 #[derive(Deserialize)]
@@ -124,8 +134,9 @@ pub struct AnyValue<'a> {
     pub bool_value: Option<bool>,
     pub int_value: Lazy<'a>,
     pub double_value: Lazy<'a>,
-    #[serde(alias = "kvlistValue", alias = "bytesValue")]
     pub array_value: Option<IgnoredAny>,
+    pub kvlist_value: Option<IgnoredAny>,
+    pub bytes_value: Option<IgnoredAny>,
 }
 
 /// A JSON string read as bytes, which `serde_json` allows to hold a lone surrogate.

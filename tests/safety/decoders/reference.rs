@@ -20,7 +20,19 @@ enum Item {
 
 /// The records of a request, written out field by field.
 #[derive(Default)]
-struct Transcript(Vec<Item>);
+struct Transcript(Vec<Item>, Repeats);
+
+/// The last record's attributes as they were sent, and how many of them the next is said to begin with.
+#[derive(Default)]
+struct Repeats(Vec<(Vec<u8>, Vec<u8>)>, usize);
+
+impl Repeats {
+    fn check(&mut self, attributes: &[Attribute]) {
+        let sent: Vec<_> = attributes.iter().map(|found| (found.key.to_vec(), found.encoded().to_vec())).collect();
+        assert_eq!(self.0[..self.1], sent[..self.1]);
+        *self = Self(sent, usize::MAX);
+    }
+}
 
 type Pairs<'a> = Vec<(&'a [u8], Value<'a>)>;
 
@@ -129,7 +141,7 @@ fn theirs(attributes: &[KeyValue]) -> Pairs<'_> {
 
 fn their_value(any: &Option<AnyValue>) -> Value<'_> {
     match any.as_ref().and_then(|any| any.value.as_ref()) {
-        None => Value::Empty,
+        None | Some(any_value::Value::StringValueStrindex(_)) => Value::Empty,
         Some(any_value::Value::StringValue(text)) => Value::Text(text.as_bytes().into()),
         Some(any_value::Value::BoolValue(flag)) => Value::Bool(*flag),
         Some(any_value::Value::IntValue(number)) => Value::Int(*number),
@@ -151,17 +163,24 @@ impl Sink for Transcript {
         self.record("resource", &[], &[], ours(attributes));
     }
 
+    fn next_record(&mut self, repeated: usize) {
+        self.1.1 = self.1.1.min(repeated);
+    }
+
     fn point(&mut self, _: &[Attribute], point: &Point) {
+        self.1.check(point.attributes);
         self.record("point", &[point.name], &[point.start, point.time], ours(point.attributes));
         self.value(&point.value);
         self.0.push(Item::Temporality(point.temporality));
     }
 
     fn event(&mut self, _: &[Attribute], event: &Event) {
+        self.1.check(event.attributes);
         self.record("event", &[event.name, event.span_id], &[event.time, event.observed], ours(event.attributes));
     }
 
     fn span(&mut self, _: &[Attribute], span: &Span) {
+        self.1.check(span.attributes);
         let texts = [span.name, span.trace_id, span.span_id, span.parent_span_id];
         self.record("span", &texts, &[span.start, span.end], ours(span.attributes));
     }

@@ -48,11 +48,17 @@ pub fn each_field<'a>(
     mut visit: impl FnMut(u64, Field<'a>) -> Result<(), Malformed>,
 ) -> Result<(), Malformed> {
     while !message.is_empty() {
-        let tag = tag(&mut message)?;
-        let field = if tag & 7 == START_GROUP { skip_group(&mut message)? } else { content(tag, &mut message)? };
-        visit(tag >> 3, field)?;
+        let (number, field) = next_field(&mut message)?;
+        visit(number, field)?;
     }
     Ok(())
+}
+
+/// Takes the first field off a message, and returns its number and content.
+#[inline(always)]
+pub fn next_field<'a>(message: &mut &'a [u8]) -> Result<(u64, Field<'a>), Malformed> {
+    let tag = tag(message)?;
+    Ok((tag >> 3, if tag & 7 == START_GROUP { skip_group(message)? } else { content(tag, message)? }))
 }
 
 /// Calls `visit` with each occurrence of the embedded message that has this field number.
@@ -116,6 +122,7 @@ fn skip_group<'a>(bytes: &mut &'a [u8]) -> Result<Field<'a>, Malformed> {
 fn varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
     let (number, length) = match **bytes {
         [first @ 0..0x80, ..] => (first.into(), 1),
+        [low, high @ 0..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
         _ => long_varint(bytes)?,
     };
     *bytes = &bytes[length..];
