@@ -48,9 +48,10 @@ impl Label {
 const TAKEN: &str = "agent_name ahead cap cost_usd day decision depth instance job language le model month outcome overflow \
                      provider quantile query_source repository source start_type tool_name type user workflow_run_id";
 /// A label is kept for good, where `forget` cannot reach it.
-const PERSONAL: &str = "enduser.id host.name session.id user.account_id user.account_uuid user.email user.id";
-const CONTENT: &str =
-    "body error file_path full_command prompt prompt_text response tool_input tool_parameters user_prompt";
+const PERSONAL: &str =
+    "ccr.session.id enduser.id host.id host.name session.id user.account_id user.account_uuid user.email user.id";
+const CONTENT: &str = "body body_ref error file_path full_command hook_definitions new_context prompt prompt_text response \
+                       tool_input tool_parameters user_prompt workspace.host_paths";
 
 impl FromStr for Label {
     type Err = String;
