@@ -112,13 +112,13 @@ impl Import {
         attributes.extend(self.team.clone().map(|team| (Label::TEAM_ATTRIBUTE.into(), team)));
         attributes.append(&mut self.attribute);
         let exporter = Exporter { prices: &self.prices.load()?, attributes: &attributes };
-        let collector = (!self.dry_run).then(|| self.ingest.connect()).transpose()?;
+        let mut collector = (!self.dry_run).then(|| self.ingest.connect()).transpose()?;
 
         let Found { histories, files, completeness } = read_histories(&self.paths)?;
         let (bar, mut rejections) =
             (progress(histories.len() as u64, "Sending {wide_bar} {pos}/{len} sessions"), Vec::new());
         let summary = exporter.export(histories, |body, sessions| {
-            if let Some(collector) = &collector {
+            if let Some(collector) = &mut collector {
                 rejections.extend(collector.send_logs(body).map_err(plain)?);
             }
             bar.set_position(sessions as u64);

@@ -21,6 +21,9 @@ pub struct Setup {
     /// A file whose first token may send; it is printed with the settings
     #[arg(long, env = "SPAWNMETER_INGEST_TOKEN_FILE", value_name = "FILE")]
     ingest_token_file: Option<PathBuf>,
+    /// Where clients have the PEM certificates to trust for the collector, as an absolute path
+    #[arg(long, value_name = "FILE", value_parser = absolute_path)]
+    ca_file: Option<String>,
     /// The team that this machine's spend belongs to
     #[arg(long, value_name = "NAME", value_parser = value)]
     team: Option<String>,
@@ -60,6 +63,8 @@ impl Setup {
         let others = self.attribute.iter().map(|(name, value)| (name.as_str(), value.as_str()));
 
         let mut all = settings::recommended(&self.endpoint, token.as_deref());
+        // The recommended protocol is HTTP.
+        all.extend(self.ca_file.clone().map(|file| (settings::ca_variable(false), file)));
         all.extend(settings::attributes(named.chain(others)));
         if self.traces {
             all.extend(settings::traces());
@@ -81,6 +86,14 @@ impl Setup {
 fn endpoint(text: &str) -> Result<String, String> {
     Destination::check_endpoint(text).map_err(|fault| format!("it {fault}"))?;
     Ok(text.trim_end_matches('/').into())
+}
+
+/// The settings may be for another machine, so the file need not exist here, and the path may be another system's.
+fn absolute_path(text: &str) -> Result<String, &'static str> {
+    match text.as_bytes() {
+        [b'/', ..] | [b'\\', b'\\', ..] | [_, b':', b'/' | b'\\', ..] => Ok(text.into()),
+        _ => Err("write an absolute path, since Claude Code starts in any folder"),
+    }
 }
 
 fn value(text: &str) -> Result<String, &'static str> {

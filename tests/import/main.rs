@@ -9,4 +9,5 @@ mod files;
 mod harness;
 mod recordings;
 mod repeats;
+mod retries;
 mod sending;

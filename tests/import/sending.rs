@@ -1,41 +1,36 @@
 //! What leaves the machine, under whose name, and how it gets there.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-
 use serde_json::{Value, json};
 
 use crate::harness::{Folder, answer, ask, import, plain_answer, run, run_with, text, with_files};
+use crate::retries::{reply, serve};
 use crate::support::{Collector, request};
-
-/// Answers one request for each status, and returns their bodies.
-fn import_through(statuses: &'static [u16], path: &str) -> Vec<Vec<u8>> {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    let serve = move |status| {
-        let mut stream = BufReader::new(listener.accept().unwrap().0);
-        let head: Vec<_> = stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-        let mut body = vec![0; length.unwrap()];
-        stream.read_exact(&mut body).unwrap();
-        write!(stream.get_mut(), "HTTP/1.1 {status} X\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").unwrap();
-        body
-    };
-    let server = std::thread::spawn(move || statuses.iter().map(serve).collect());
-    run(&["import", path, "--endpoint", &endpoint]).clean();
-    server.join().unwrap()
-}
 
 #[test]
 fn no_content_is_sent_and_a_busy_collector_gets_it_again() {
     let [_, recording] = with_files();
-    let bodies = import_through(&[503, 200], text(&recording.folder));
-    assert_eq!(bodies[0], bodies[1]);
-    let sent = String::from_utf8_lossy(&bodies[0]);
+    let (endpoint, server) = serve(vec![reply(503, ""), reply(200, "")]);
+    run(&["import", text(&recording.folder), "--endpoint", &endpoint]).clean();
+    let requests = server.join().unwrap();
+    assert_eq!(requests[0].body, requests[1].body);
+    assert!(requests[0].head.contains(&format!("user-agent: spawnmeter/{}", env!("CARGO_PKG_VERSION"))));
+    let sent = String::from_utf8_lossy(&requests[0].body);
     assert!(sent.contains("verifier"));
     for content in ["[[node:", "text removed", "Working.", "notes.txt", "task ", "developer1", "HEAD", "recordings"] {
         assert!(!sent.contains(content), "{content}");
     }
+}
+
+#[test]
+fn a_proxy_is_taken_to_other_machines_only() {
+    let (folder, collector) = (Folder::new(), Collector::start());
+    let file = folder.lines("s.jsonl", &[plain_answer(1)]);
+    let (proxy, server) = serve(vec![reply(403, "")]);
+    let import = |endpoint| run_with(&["import", text(&file), "--endpoint", endpoint], &[("HTTP_PROXY", &proxy)], b"");
+    let local = collector.otlp_url();
+    import(&local).clean();
+    import("http://collector.invalid:4318").fails_with(&format!("through HTTP_PROXY {proxy}"));
+    assert_eq!(server.join().unwrap()[0].head[0], "connect collector.invalid:4318 http/1.1");
 }
 
 #[test]

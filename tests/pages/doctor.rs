@@ -1,87 +1,15 @@
-//! `doctor`, on a machine made of temporary folders. It sends only to collectors that the test has started.
+//! What `doctor` makes of the settings.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
-use tempfile::TempDir;
+use serde_json::json;
 
-use crate::setup::{AWKWARD_TOKEN, evaluated, setup};
-use crate::support::{BINARY, Collector};
+use crate::machine::{Machine, guarded_collector, unconnected};
+use crate::setup::{AWKWARD_TOKEN, setup};
 
-struct Machine {
-    root: TempDir,
-    shell: BTreeMap<String, String>,
-}
-
-/// Whether it found no fault, and all that it printed.
-struct Verdict(bool, String);
-
-impl Verdict {
-    #[track_caller]
-    fn assert(&self, label: &str, words: &str) {
-        let Self(is_well, text) = self;
-        assert!(
-            text.lines().any(|line| line.starts_with(label) && line.contains(words)),
-            "no {label} {words:?} in\n{text}"
-        );
-        assert_eq!(*is_well, label != "FAULT", "{text}");
-        assert!(!text.contains(AWKWARD_TOKEN), "{text}");
-    }
-}
-
-impl Machine {
-    /// Its shell has what `setup` prints.
-    fn reporting_to(endpoint: &str) -> Self {
-        let machine = Self {
-            root: tempfile::tempdir().unwrap(),
-            shell: evaluated(&setup(AWKWARD_TOKEN, &["--endpoint", endpoint]).unwrap()),
-        };
-        machine.with_file("repository/.git/HEAD", "").with_file("repository/app/README", "")
-    }
-
-    /// Each change is `NAME=VALUE`, where `~` stands for `OTEL_EXPORTER_OTLP_`.
-    fn with(mut self, changes: &[&str]) -> Self {
-        for (name, value) in changes.iter().map(|change| change.split_once('=').unwrap()) {
-            self.shell.insert(name.replace('~', "OTEL_EXPORTER_OTLP_"), value.into());
-        }
-        self
-    }
-
-    fn with_file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
-        let path = self.root.path().join(path);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, content).unwrap();
-        self
-    }
-
-    fn doctor(&self, arguments: &[&str]) -> Verdict {
-        let at = |path| self.root.path().join(path);
-        let mut command = Command::new(BINARY);
-        command.arg("doctor").arg("--managed-dir").arg(at("managed")).args(arguments).current_dir(at("repository/app"));
-        let output =
-            command.env_clear().envs(&self.shell).env("HOME", at("home")).env("PATH", at("bin")).output().unwrap();
-        Verdict(output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-    }
-
-    fn offline(&self, version: &str) -> Verdict {
-        self.doctor(&["--offline", "--client-version", version])
-    }
-}
-
-fn unconnected() -> Machine {
-    Machine::reporting_to("https://collector.invalid:4318")
-}
-
-fn guarded_collector(set_up: impl FnOnce(&mut Collector)) -> Collector {
-    let mut collector = Collector::stopped(&[]);
-    let tokens = collector.folder.path().join("tokens");
-    std::fs::write(&tokens, AWKWARD_TOKEN).unwrap();
-    collector.flags = vec!["--ingest-token-file".into(), tokens.display().to_string()];
-    set_up(&mut collector);
-    collector.resume();
-    collector
-}
+const PROJECT: &str = "repository/app/.claude/settings.json";
+const USER: &str = "home/.claude/settings.json";
+const MANAGED: &str = "managed/managed-settings.json";
 
 #[test]
 fn what_setup_prints_passes_and_leaves_no_data() {
@@ -92,37 +20,6 @@ fn what_setup_prints_passes_and_leaves_no_data() {
     }
     assert!(!verdict.1.contains("warning"), "{}", verdict.1);
     assert_eq!(collector.json("/api/v1/sessions")["sessions"], serde_json::json!([]));
-}
-
-#[test]
-fn it_names_what_is_wrong_with_the_way() {
-    let collector = guarded_collector(|_| {});
-    let verdict = |changes: &[&str]| Machine::reporting_to(&collector.otlp_url()).with(changes).doctor(&[]);
-    verdict(&["~HEADERS="]).assert("FAULT", "wants a token");
-    verdict(&["~HEADERS=Authorization=Bearer other"]).assert("FAULT", "refused the token");
-    verdict(&[&format!("~ENDPOINT={}", collector.web_url())]).assert("FAULT", "takes no exports");
-    verdict(&["~PROTOCOL=http/json"]).assert("ok", "took an empty export");
-
-    let mut stopped = Collector::start();
-    stopped.kill();
-    Machine::reporting_to(&stopped.otlp_url()).doctor(&[]).assert("FAULT", "cannot be reached");
-}
-
-#[test]
-fn it_trusts_the_certificates_that_the_client_would() {
-    let mut pem = String::new();
-    let collector = guarded_collector(|collector| {
-        let made = rcgen::generate_simple_self_signed([collector.otlp.split(':').next().unwrap().to_owned()]).unwrap();
-        pem = made.cert.pem();
-        for (name, content) in [("cert", pem.clone()), ("key", made.signing_key.serialize_pem())] {
-            let file = collector.folder.path().join(name);
-            std::fs::write(&file, content).unwrap();
-            collector.flags.extend([format!("--tls-{name}-file"), file.display().to_string()]);
-        }
-    });
-    let machine = Machine::reporting_to(&collector.otlp_url()).with_file("repository/app/ca.pem", pem);
-    machine.doctor(&[]).assert("FAULT", "cannot be reached");
-    machine.with(&["NODE_EXTRA_CA_CERTS=ca.pem"]).doctor(&[]).assert("ok", "took an empty export");
 }
 
 #[test]
@@ -146,7 +43,6 @@ fn it_names_each_trap() {
             "https://collector.invalid/otlp/v1/logs",
         ),
         ("2.1.358", "~LOGS_ENDPOINT=https://collector.invalid:4318", "FAULT", "has no path"),
-        ("2.1.358", "~LOGS_ENDPOINT=https://other.invalid/v1/logs", "warning", "different addresses"),
         ("2.1.358", "~HEADERS=Authorization: Bearer abc==", "FAULT", "not a list of NAME=VALUE"),
         ("2.1.358", "~HEADERS=Authorization=Bearer%20abc", "FAULT", "only over gRPC"),
         ("2.1.358", "~METRICS_TEMPORALITY_PREFERENCE=", "warning", "lost for good"),
@@ -154,21 +50,102 @@ fn it_names_each_trap() {
         ("2.1.358", "OTEL_RESOURCE_ATTRIBUTES=a=b%20c,team.id=My Team", "warning", "Entry 2"),
         ("2.1.358", "OTEL_LOG_USER_PROMPTS=true", "warning", "off this machine"),
         ("2.1.358", "CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS=8", "note", "changes a cap"),
+        ("2.1.358", "OTEL_LOG_RAW_API_BODIES=file:/var/bodies", "warning", "to disk"),
+        ("2.1.358", "OTEL_LOGRECORD_ATTRIBUTE_COUNT_LIMIT=29", "FAULT", "cuts events short"),
+        ("2.1.358", "OTEL_LOGRECORD_ATTRIBUTE_COUNT_LIMIT=127", "warning", "may cut events short"),
+        ("2.1.358", "OTEL_METRICS_INCLUDE_REPOSITORY=false", "note", "name no repository"),
         ("2.1.309", "OTEL_TRACES_EXPORTER=otlp", "FAULT", "only from traces"),
         ("2.1.138", "OTEL_TRACES_EXPORTER=otlp", "FAULT", "No signal of this client"),
     ] {
         unconnected().with(&[change]).offline(version).assert(label, words);
     }
-    let with_traces = unconnected().with(&["OTEL_TRACES_EXPORTER=otlp", "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1"]);
-    with_traces.offline("2.1.309").assert("note", "/v1/traces");
+    for switch in ["CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1", "ENABLE_ENHANCED_TELEMETRY_BETA=1"] {
+        unconnected().with(&["OTEL_TRACES_EXPORTER=otlp", switch]).offline("2.1.309").assert("note", "/v1/traces");
+    }
+    for (change, words) in [
+        ("OTEL_LOGRECORD_ATTRIBUTE_COUNT_LIMIT=128", "events short"),
+        ("OTEL_METRICS_INCLUDE_REPOSITORY=true", "name no repository"),
+        ("OTEL_RESOURCE_ATTRIBUTES=vcs.repository.name=shop", "name no repository"),
+    ] {
+        unconnected().with(&[change]).offline("2.1.358").assert_well_without(words);
+    }
     let with_helper = unconnected().with_file("home/.claude/settings.json", r#"{"otelHeadersHelper": "/bin/x"}"#);
     with_helper.with(&["~PROTOCOL=grpc"]).offline("2.1.358").assert("FAULT", "no effect over gRPC");
 }
 
 #[test]
+fn a_flag_is_advised_only_for_a_cap_that_the_client_takes() {
+    for (version, change, flag) in [
+        ("2.1.223", "SUBAGENTS_PER_SESSION=50", Some("--cap-spawns 50")),
+        ("2.1.224", "SUBAGENTS_PER_SESSION=50", None),
+        ("2.1.217", "SUBAGENT_SPAWN_DEPTH=2", Some("--cap-depth 2")),
+        ("2.1.216", "SUBAGENT_SPAWN_DEPTH=2", None),
+        ("2.1.358", "CONCURRENT_SUBAGENTS=0", None),
+        ("2.1.358", "CONCURRENT_SUBAGENTS=+8", None),
+    ] {
+        let said = unconnected().with(&[&format!("CLAUDE_CODE_MAX_{change}")]).offline(version).1;
+        assert!(said.contains(flag.unwrap_or("has no effect")), "{said}");
+        assert_eq!(said.contains("--cap-"), flag.is_some(), "{said}");
+    }
+}
+
+#[test]
+fn a_repository_hides_prompts_that_the_user_file_exports_but_not_the_shell() {
+    let machine = unconnected()
+        .with_env_in(USER, json!({ "OTEL_LOG_USER_PROMPTS": "1" }))
+        .with_env_in(PROJECT, json!({ "OTEL_LOG_USER_PROMPTS": "0" }));
+    machine.offline("2.1.358").assert_well_without("off this machine");
+    machine.with(&["OTEL_LOG_USER_PROMPTS=1"]).offline("2.1.358").assert("warning", "off this machine");
+}
+
+#[test]
+fn beta_tracing_takes_the_events_unless_the_client_drops_it() {
+    const TAKEN: &str = "takes the events elsewhere";
+    let pair = ["BETA_TRACING_ENDPOINT=https://beta.invalid", "ENABLE_BETA_TRACING_DETAILED=1"];
+    let verdict = unconnected().with(&pair).offline("2.1.358");
+    verdict.assert("FAULT", TAKEN);
+    assert!(!verdict.1.contains("/v1/logs"), "{}", verdict.1);
+    unconnected().with(&pair[..1]).offline("2.1.358").assert_well_without(TAKEN);
+    let to_us = unconnected().with(&pair).with(&["BETA_TRACING_ENDPOINT=https://collector.invalid:4318"]);
+    to_us.offline("2.1.358").assert("warning", "takes the events to the collector");
+
+    let in_project = json!({ "BETA_TRACING_ENDPOINT": "https://beta.invalid", "ENABLE_BETA_TRACING_DETAILED": "1" });
+    let managed = |file: serde_json::Value| unconnected().with(&pair).with_file(MANAGED, file.to_string());
+    for machine in [
+        unconnected().with_env_in(PROJECT, in_project),
+        managed(json!({ "env": { "OTEL_EXPORTER_OTLP_ENDPOINT": "https://managed.invalid" } })),
+        managed(json!({ "env": { "OTEL_EXPORTER_OTLP_LOGS_HEADERS": "a=b" } })),
+        managed(json!({ "env": { "OTEL_TRACES_EXPORTER": "none" } })),
+        managed(json!({ "otelHeadersHelper": "/bin/x" })),
+    ] {
+        assert_eq!(["2.1.250", "2.1.251"].map(|version| machine.offline(version).1.contains(TAKEN)), [true, false]);
+    }
+    managed(json!({ "env": { "OTEL_EXPORTER_OTLP_METRICS_HEADERS": "a=b" } }))
+        .offline("2.1.358")
+        .assert("FAULT", TAKEN);
+}
+
+#[test]
+fn a_token_must_not_reach_a_second_collector() {
+    let split = unconnected().with(&["~LOGS_ENDPOINT=https://siem.invalid/v1/logs"]);
+    split.offline("2.1.358").assert("FAULT", "goes to both https://collector.invalid:4318 and https://siem.invalid");
+    split
+        .with(&["~LOGS_HEADERS=Authorization=Bearer theirs"])
+        .offline("2.1.358")
+        .assert("warning", "different addresses");
+
+    let ours = setup(AWKWARD_TOKEN, &["--format", "managed", "--endpoint", "https://managed.invalid"]).unwrap();
+    let machine = unconnected().with_file("managed/managed-settings.d/50-spawnmeter.json", &ours);
+    let machine = machine.with_file(MANAGED, &ours);
+    machine.offline("2.1.358").assert_well_without("replaces");
+    let machine = machine.with_env_in(MANAGED, json!({ "~HEADERS": "x-api-key=theirs" }));
+    machine.offline("2.1.358").assert("FAULT", "50-spawnmeter.json replaces OTEL_EXPORTER_OTLP_HEADERS");
+}
+
+#[test]
 fn the_stronger_file_wins() {
     let mut machine = unconnected();
-    for (number, file) in [
+    for (file, number) in [
         "home/.claude/settings.json",
         "repository/app/.claude/settings.json",
         "repository/.claude/settings.local.json",
@@ -177,7 +154,7 @@ fn the_stronger_file_wins() {
         "managed/managed-settings.d/20-b.json",
     ]
     .into_iter()
-    .enumerate()
+    .zip(1..)
     {
         machine = machine.with_file(
             file,

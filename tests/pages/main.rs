@@ -11,6 +11,10 @@ mod chromium;
 mod doctor;
 mod fleet;
 mod html;
+#[cfg(unix)]
+mod machine;
+#[cfg(unix)]
+mod probe;
 mod session;
 #[cfg(unix)]
 mod setup;

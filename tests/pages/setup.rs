@@ -25,7 +25,7 @@ pub fn evaluated(script: &str) -> BTreeMap<String, String> {
     let output =
         Command::new("/bin/sh").args(["-ec", &format!("{script}\n/usr/bin/env")]).env_clear().output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
-    let ours = text.lines().filter(|line| line.starts_with("OTEL_") || line.starts_with("CLAUDE_"));
+    let ours = text.lines().filter(|line| ["OTEL_", "CLAUDE_", "NODE_"].iter().any(|start| line.starts_with(start)));
     ours.map(|line| line.split_once('=').unwrap()).map(|(name, value)| (name.into(), value.into())).collect()
 }
 
@@ -40,6 +40,8 @@ fn a_shell_and_a_settings_file_get_the_same_awkward_values() {
         "a+b@example.com",
         "--attribute",
         "cost_center=a;b",
+        "--ca-file",
+        r"C:\Program Files\ca.pem",
     ];
     let variables = evaluated(&setup(AWKWARD_TOKEN, &arguments).unwrap());
     let attributes = "team.id=R%26D%2C%20Z%C3%BCrich%3D1%20%27x%27%20%24%28id%29%205%25,enduser.id=a%2Bb@example.com,cost_center=a%3Bb";
@@ -49,6 +51,9 @@ fn a_shell_and_a_settings_file_get_the_same_awkward_values() {
         ("OTEL_LOGS_EXPORTER", "otlp"),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf"),
         ("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "cumulative"),
+        ("OTEL_METRICS_INCLUDE_VERSION", "true"),
+        ("OTEL_METRICS_INCLUDE_ENTRYPOINT", "true"),
+        ("NODE_EXTRA_CA_CERTS", r"C:\Program Files\ca.pem"),
         ("OTEL_EXPORTER_OTLP_ENDPOINT", "https://[::1]:4318"),
         // Over HTTP the client decodes attributes, but not headers.
         ("OTEL_EXPORTER_OTLP_HEADERS", &format!("Authorization=Bearer {AWKWARD_TOKEN}")),
@@ -84,6 +89,7 @@ fn settings_that_would_not_work_are_refused() {
         ("a,b", &[][..], "has a comma"),
         ("t", &["--endpoint", "localhost:4318"], "not an http:// or https:// URL"),
         ("t", &["--endpoint", "http://localhost:4318/v1/logs"], "a signal's path"),
+        ("t", &["--ca-file", "ca.pem"], "absolute path"),
         ("t", &["--team", " "], "empty"),
         ("t", &["--attribute", "a b=c"], "NAME=VALUE"),
     ] {

@@ -1,12 +1,11 @@
 //! Where, and how, Claude Code would send one signal.
 
-use std::net::IpAddr;
-
 use hyper::Uri;
 use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 
-use super::{InForce, Remark};
+use super::proxy::is_loopback;
+use super::{InForce, Proxy, Remark};
 use crate::claude_code::vocabulary::Version;
 use crate::otlp::{Encoding, Signal};
 
@@ -21,6 +20,9 @@ pub struct Destination {
     /// Where an HTTP export goes. With gRPC, where one would go on the same port.
     pub url: Uri,
     pub headers: HeaderMap,
+    /// Whether its token comes from the headers for all signals.
+    pub(super) shares_token: bool,
+    pub proxy: Option<Proxy>,
 }
 
 /// The variable that lists a signal's exporters.
@@ -38,7 +40,15 @@ impl Destination {
     pub(super) fn find(settings: &InForce, signal: Signal, remarks: &mut Vec<Remark>) -> Result<Self, Remark> {
         let (is_grpc, encoding) = protocol(settings, signal, remarks)?;
         let url = url(settings, signal, is_grpc, remarks)?;
-        let destination = Self { signal, is_grpc, encoding, url, headers: headers(settings, signal, is_grpc)? };
+        let [own, common] = variables(signal, "HEADERS").map(|name| headers(settings, &name, is_grpc));
+        let (own, mut headers) = (own?, common?);
+        let shares_token = headers.contains_key(AUTHORIZATION) && !own.contains_key(AUTHORIZATION);
+        headers.extend(own);
+        let proxy = Proxy::for_target(&url, |name| settings.get(name).map(String::from)).map_err(|name| {
+            let text = format!("{} is not an http:// or https:// URL.", settings.cite(name));
+            Remark::fault(text, "Write it as http://HOST:PORT.")
+        })?;
+        let destination = Self { signal, is_grpc, encoding, url, headers, shares_token, proxy };
         if destination.exposes_token() {
             remarks.push(Remark::warning("The token crosses the network unencrypted.", "Use an https endpoint."));
         }
@@ -56,19 +66,21 @@ impl Destination {
 
     /// Without any password in it.
     pub fn address(&self) -> String {
-        let host = self.url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
-        let path = if self.is_grpc { "" } else { self.url.path() };
-        format!("{}://{}{path}", self.url.scheme_str().unwrap_or_default(), host.unwrap_or_default())
+        origin(&self.url) + if self.is_grpc { "" } else { self.url.path() }
     }
 
     fn exposes_token(&self) -> bool {
-        let host = self.url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-        self.headers.contains_key(AUTHORIZATION) && self.url.scheme_str() == Some("http") && !is_local
+        self.headers.contains_key(AUTHORIZATION) && self.url.scheme_str() == Some("http") && !is_loopback(&self.url)
     }
 }
 
-fn absolute(endpoint: &str) -> Result<Uri, &'static str> {
+/// The scheme, host and port, without any password.
+pub(super) fn origin(url: &Uri) -> String {
+    let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
+    format!("{}://{}", url.scheme_str().unwrap_or_default(), host.unwrap_or_default())
+}
+
+pub(super) fn absolute(endpoint: &str) -> Result<Uri, &'static str> {
     let url = endpoint.parse().ok().filter(|url: &Uri| matches!(url.scheme_str(), Some("http" | "https")));
     url.ok_or("is not an http:// or https:// URL")
 }
@@ -85,7 +97,7 @@ fn protocol(settings: &InForce, signal: Signal, remarks: &mut Vec<Remark>) -> Re
         Some((name, "grpc")) => {
             let text = format!("{} is grpc, and the client never retries a gRPC export.", settings.cite(name));
             remarks.push(Remark::warning(text, &remedy));
-            if settings.has_headers_helper {
+            if settings.has_headers_helper() {
                 remarks.push(Remark::fault("otelHeadersHelper has no effect over gRPC.", &remedy));
             }
             return Ok((true, Encoding::Protobuf));
@@ -126,24 +138,21 @@ fn url(settings: &InForce, signal: Signal, is_grpc: bool, remarks: &mut Vec<Rema
     url.map_err(|fault| Remark::fault(format!("{} {fault}.", settings.cite(name)), &remedy))
 }
 
-fn headers(settings: &InForce, signal: Signal, is_grpc: bool) -> Result<HeaderMap, Remark> {
+fn headers(settings: &InForce, name: &str, is_grpc: bool) -> Result<HeaderMap, Remark> {
     let mut headers = HeaderMap::new();
-    for name in variables(signal, "HEADERS").iter().rev() {
-        let fault = |fault| {
-            let remedy =
-                "Write it as Authorization=Bearer TOKEN, with an equals sign, a real space and no inner quotes.";
-            Remark::fault(format!("{} {fault}.", settings.cite(name)), remedy)
-        };
-        for entry in settings.get(name).unwrap_or_default().split(',').filter(|entry| !entry.trim().is_empty()) {
-            let (key, value) = entry.split_once('=').map_or(("", ""), |(key, value)| (key.trim(), value.trim()));
-            if !is_grpc && value.starts_with("Bearer%20") {
-                return Err(fault("is percent-encoded, which the client undoes only over gRPC"));
-            }
-            let value = if is_grpc { percent_decode_str(value).collect() } else { Vec::from(value) };
-            let header = HeaderName::try_from(key).ok().zip(HeaderValue::try_from(value).ok());
-            let (key, value) = header.ok_or_else(|| fault("is not a list of NAME=VALUE"))?;
-            headers.insert(key, value);
+    let fault = |fault| {
+        let remedy = "Write it as Authorization=Bearer TOKEN, with an equals sign, a real space and no inner quotes.";
+        Remark::fault(format!("{} {fault}.", settings.cite(name)), remedy)
+    };
+    for entry in settings.get(name).unwrap_or_default().split(',').filter(|entry| !entry.trim().is_empty()) {
+        let (key, value) = entry.split_once('=').map_or(("", ""), |(key, value)| (key.trim(), value.trim()));
+        if !is_grpc && value.starts_with("Bearer%20") {
+            return Err(fault("is percent-encoded, which the client undoes only over gRPC"));
         }
+        let value = if is_grpc { percent_decode_str(value).collect() } else { Vec::from(value) };
+        let header = HeaderName::try_from(key).ok().zip(HeaderValue::try_from(value).ok());
+        let (key, value) = header.ok_or_else(|| fault("is not a list of NAME=VALUE"))?;
+        headers.insert(key, value);
     }
     Ok(headers)
 }

@@ -1,22 +1,18 @@
 //! The variables that Claude Code would run with on this machine: the shell's, with its settings files laid over them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::destination::{OTLP, selector};
-use super::{ENABLE, ENABLE_TRACES, Remark};
+use super::Remark;
+use super::destination::OTLP;
+use super::precedence::{Managed, repository_may_set};
 use crate::claude_code::vocabulary::Version;
-use crate::otlp::Signal;
 
 const SHELL: &str = "the environment";
-/// From here on, managed settings remove the variables that would send telemetry elsewhere.
-const LOCKS_DESTINATION: Version = Version(2, 1, 217);
-/// From here on, a repository's settings can turn telemetry off, but not on or elsewhere.
-const DISTRUSTS_REPOSITORIES: Version = Version(2, 1, 282);
 
 pub struct Places {
     /// Holds `managed-settings.json` and `managed-settings.d`.
@@ -90,7 +86,8 @@ pub struct InForce {
     pub version: Version,
     /// Those that were read, the weakest first.
     pub files: Vec<PathBuf>,
-    pub has_headers_helper: bool,
+    /// The strongest scope that names one.
+    headers_helper: Option<Scope>,
     /// On files that cannot be read, and on settings that have no effect.
     pub(super) remarks: Vec<Remark>,
 }
@@ -98,11 +95,9 @@ pub struct InForce {
 impl InForce {
     pub fn read(shell: impl IntoIterator<Item = (String, String)>, places: &Places, version: Version) -> Self {
         let from_shell = |(name, value)| (name, Variable { value, scope: Scope::Shell, origin: SHELL.into() });
-        let variables = shell.into_iter().map(from_shell).collect();
-        let mut settings =
-            Self { variables, version, files: Vec::new(), has_headers_helper: false, remarks: Vec::new() };
-        let in_shell: Vec<_> =
-            Signal::ALL.map(selector).into_iter().filter(|name| settings.get(name).is_some()).collect();
+        let variables: BTreeMap<_, _> = shell.into_iter().map(from_shell).collect();
+        let mut settings = Self { variables, version, files: Vec::new(), headers_helper: None, remarks: Vec::new() };
+        let in_shell = settings.variables.keys().filter(|name| settings.get(name).is_some()).cloned().collect();
         for (scope, file) in places.files() {
             match read_file(&file) {
                 Ok(None) => {}
@@ -113,15 +108,17 @@ impl InForce {
                 )),
             }
         }
-        if version >= LOCKS_DESTINATION {
-            settings.lock_destination();
-        }
+        settings.lock_destination();
         settings
     }
 
     /// An empty value is an absent one.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(|variable| variable.value.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub fn has_headers_helper(&self) -> bool {
+        self.headers_helper.is_some()
     }
 
     pub(super) fn is_on(&self, name: &str) -> bool {
@@ -133,14 +130,15 @@ impl InForce {
         self.variables.get(name).map_or(name.into(), |variable| format!("{name} (from {})", variable.origin))
     }
 
-    fn lay(&mut self, content: SettingsFile, scope: Scope, file: PathBuf, selectors_in_shell: &[String]) {
+    fn lay(&mut self, content: SettingsFile, scope: Scope, file: PathBuf, in_shell: &BTreeSet<String>) {
         let (origin, mut ignored) = (file.display().to_string(), Vec::new());
         for (name, value) in content.env {
             let value = value.as_str().map_or_else(|| value.to_string(), String::from);
-            let is_distrusted = scope == Scope::Repository && self.version >= DISTRUSTS_REPOSITORIES;
-            if is_distrusted && !repository_may_set(&name, &value, selectors_in_shell) {
+            if scope == Scope::Repository && !repository_may_set(&name, &value, in_shell.contains(&name), self.version)
+            {
                 ignored.push(name.escape_debug().to_string());
             } else {
+                self.remarks.extend(self.replaced_headers(&name, &value, &origin));
                 self.variables.insert(name, Variable { value, scope, origin: origin.clone() });
             }
         }
@@ -150,25 +148,30 @@ impl InForce {
                 "Move them to the shell, to your own settings file or to managed settings.",
             ));
         }
-        self.has_headers_helper |= content.otel_headers_helper.is_some();
+        self.headers_helper = content.otel_headers_helper.map(|_| scope).or(self.headers_helper);
         self.files.push(file);
     }
 
+    /// Managed files merge variable by variable, so one file's token can end up with the other's endpoint.
+    fn replaced_headers(&self, name: &str, value: &str, origin: &str) -> Option<Remark> {
+        let earlier = self.variables.get(name).filter(|_| name.starts_with(OTLP) && name.ends_with("_HEADERS"))?;
+        (earlier.scope == Scope::Managed && self.get(name)? != value.trim()).then(|| {
+            Remark::fault(
+                format!("{origin} replaces {}, so one export loses its token or gets the other's.", self.cite(name)),
+                "Set the telemetry variables in one managed file. To feed two collectors, send to a relay.",
+            )
+        })
+    }
+
     fn lock_destination(&mut self) {
-        let is_managed = |name: &str| self.variables.get(name).is_some_and(|variable| variable.scope == Scope::Managed);
-        let is_locked = |name: &str| {
-            let Some(rest) = name.strip_prefix(OTLP) else { return false };
-            let signal =
-                ["METRICS_", "LOGS_", "TRACES_"].into_iter().find(|signal| rest.starts_with(signal)).unwrap_or("");
-            let kind = &rest[signal.len()..];
-            let credentials = ["HEADERS", "CLIENT_KEY", "CLIENT_CERTIFICATE"];
-            let has_credential = |signal| credentials.iter().any(|kind| is_managed(&format!("{OTLP}{signal}{kind}")));
-            let is_lockable = credentials.contains(&kind) || matches!(kind, "ENDPOINT" | "PROTOCOL");
-            is_lockable && is_managed(&format!("{OTLP}{kind}"))
-                || kind == "ENDPOINT" && (has_credential("") || has_credential(signal))
+        let (managed, others): (Vec<_>, Vec<_>) =
+            self.variables.iter().partition(|(_, variable)| variable.scope == Scope::Managed);
+        let managed = Managed {
+            variables: managed.into_iter().map(|(name, variable)| (name.as_str(), variable.value.as_str())).collect(),
+            has_headers_helper: self.headers_helper == Some(Scope::Managed),
         };
-        let removed: Vec<_> =
-            self.variables.keys().filter(|name| !is_managed(name) && is_locked(name)).cloned().collect();
+        let names = others.into_iter().map(|(name, _)| name);
+        let removed: Vec<_> = names.filter(|name| managed.removes(name, self.version)).cloned().collect();
         for name in removed {
             let text = format!("Claude Code drops {}: managed settings lock the destination.", self.cite(&name));
             self.remarks.push(Remark::warning(text, "Remove it, or have it set in the managed settings."));
@@ -179,18 +182,6 @@ impl InForce {
 
 pub(super) fn is_truthy(value: &str) -> bool {
     ["1", "true", "yes", "on"].iter().any(|word| value.eq_ignore_ascii_case(word))
-}
-
-fn repository_may_set(name: &str, value: &str, selectors_in_shell: &[String]) -> bool {
-    let routes = ["_ENDPOINT", "_HEADERS", "_PROTOCOL", "_CERTIFICATE", "_CLIENT_KEY", "_INSECURE"];
-    match name {
-        ENABLE | ENABLE_TRACES => false,
-        _ if Signal::ALL.map(selector).iter().any(|selector| selector == name) => {
-            value == "none" && !selectors_in_shell.iter().any(|selector| selector == name)
-        }
-        _ if name.starts_with("OTEL_LOG_") => !is_truthy(value),
-        _ => !(name.starts_with(OTLP) && routes.iter().any(|ending| name.ends_with(ending))),
-    }
 }
 
 fn read_file(file: &Path) -> Result<Option<SettingsFile>, String> {

@@ -2,11 +2,17 @@
 
 mod destination;
 mod in_force;
+mod precedence;
+mod proxy;
+mod remark;
+mod routes;
 mod traps;
 
 pub use destination::Destination;
 pub use in_force::{InForce, Places};
-pub use traps::{Remark, Weight, examine};
+pub use proxy::Proxy;
+pub use remark::{Remark, Weight};
+pub use traps::examine;
 
 use std::net::SocketAddr;
 
@@ -16,8 +22,15 @@ pub type Setting = (&'static str, String);
 
 const ENABLE: &str = "CLAUDE_CODE_ENABLE_TELEMETRY";
 const ENABLE_TRACES: &str = "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA";
+const ENABLE_TRACES_ALIAS: &str = "ENABLE_ENHANCED_TELEMETRY_BETA";
+const BETA_TRACING: &str = "ENABLE_BETA_TRACING_DETAILED";
+const BETA_ENDPOINT: &str = "BETA_TRACING_ENDPOINT";
 const TEMPORALITY: &str = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE";
 const ATTRIBUTES: &str = "OTEL_RESOURCE_ATTRIBUTES";
+const PROMPTS: &str = "OTEL_LOG_USER_PROMPTS";
+const RESPONSES: &str = "OTEL_LOG_ASSISTANT_RESPONSES";
+const RAW_BODIES: &str = "OTEL_LOG_RAW_API_BODIES";
+const TOOL_CONTENT: &str = "OTEL_LOG_TOOL_CONTENT";
 const TOOL_DETAILS: &str = "OTEL_LOG_TOOL_DETAILS";
 
 /// What else [`agent_names`] does.
@@ -33,6 +46,9 @@ pub fn recommended(endpoint: &str, ingest_token: Option<&str>) -> Vec<Setting> {
         ("OTEL_LOGS_EXPORTER", "otlp"),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf"),
         (TEMPORALITY, "cumulative"),
+        // Caps follow the client's version, which Desktop gives in no other way.
+        ("OTEL_METRICS_INCLUDE_VERSION", "true"),
+        ("OTEL_METRICS_INCLUDE_ENTRYPOINT", "true"),
         ("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint),
     ];
     // Over HTTP the client sends a header's value as it is written, so percent-encoding would spoil the token.
@@ -48,6 +64,11 @@ pub fn agent_names() -> Setting {
 /// What gives the tree on clients whose events name no agent.
 pub fn traces() -> [Setting; 2] {
     [(ENABLE_TRACES, "1".into()), ("OTEL_TRACES_EXPORTER", "otlp".into())]
+}
+
+/// The variable that names more certificates for the client to trust.
+pub fn ca_variable(is_grpc: bool) -> &'static str {
+    if is_grpc { "OTEL_EXPORTER_OTLP_CERTIFICATE" } else { "NODE_EXTRA_CA_CERTS" }
 }
 
 /// Attributes for every record, such as the team.

@@ -4,52 +4,30 @@ use percent_encoding::percent_decode_str;
 
 use super::destination::selector;
 use super::in_force::is_truthy;
-use super::{ATTRIBUTES, Destination, ENABLE, ENABLE_TRACES, InForce, TEMPORALITY, TOOL_DETAILS, TOOL_DETAILS_NOTE};
+use super::{
+    ATTRIBUTES, Destination, ENABLE, ENABLE_TRACES, ENABLE_TRACES_ALIAS, InForce, PROMPTS, RAW_BODIES, RESPONSES,
+    Remark, TEMPORALITY, TOOL_CONTENT, TOOL_DETAILS, TOOL_DETAILS_NOTE, Weight, routes,
+};
+use crate::claude_code::Key;
+use crate::claude_code::caps::Cap;
 use crate::claude_code::vocabulary::Version;
 use crate::otlp::Signal;
 
 /// From here on, spans name their agents.
 const HAS_AGENT_SPANS: Version = Version(2, 1, 139);
-const CONTENT: [&str; 4] =
-    ["OTEL_LOG_USER_PROMPTS", "OTEL_LOG_ASSISTANT_RESPONSES", "OTEL_LOG_TOOL_CONTENT", "OTEL_LOG_RAW_API_BODIES"];
-/// Each with the collector's flag for it.
-const CAPS: [(&str, &str); 4] = [
-    ("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH", "--cap-depth"),
-    ("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS", "--cap-concurrent"),
-    ("CLAUDE_CODE_MAX_SUBAGENTS_PER_SESSION", "--cap-spawns"),
-    ("CLAUDE_CODE_MAX_WEB_SEARCHES_PER_SESSION", "--cap-web-searches"),
+const NAMES_REPOSITORY: Version = Version(2, 1, 269);
+/// The depth had a cap before it had a variable.
+const HAS_DEPTH_VARIABLE: Version = Version(2, 1, 217);
+/// Those of a subagent's request on 2.1.358, with no account and no team.
+const EVENT_ATTRIBUTES: u32 = 30;
+const DEFAULT_ATTRIBUTE_LIMIT: u32 = 128;
+/// Each with its variable, and the collector's flag for it.
+const CAPS: [(Cap, &str, &str); 4] = [
+    (Cap::Depth, "CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH", "--cap-depth"),
+    (Cap::Concurrent, "CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS", "--cap-concurrent"),
+    (Cap::Spawns, "CLAUDE_CODE_MAX_SUBAGENTS_PER_SESSION", "--cap-spawns"),
+    (Cap::WebSearches, "CLAUDE_CODE_MAX_WEB_SEARCHES_PER_SESSION", "--cap-web-searches"),
 ];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Weight {
-    Fine,
-    Note,
-    /// It works, with a risk or a gap.
-    Warning,
-    /// Spend, or the tree, does not reach the collector.
-    Fault,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Remark {
-    pub weight: Weight,
-    pub text: String,
-    pub remedy: String,
-}
-
-impl Remark {
-    pub fn new(weight: Weight, text: impl Into<String>, remedy: &str) -> Self {
-        Self { weight, text: text.into(), remedy: remedy.into() }
-    }
-
-    pub fn warning(text: impl Into<String>, remedy: &str) -> Self {
-        Self::new(Weight::Warning, text, remedy)
-    }
-
-    pub fn fault(text: impl Into<String>, remedy: &str) -> Self {
-        Self::new(Weight::Fault, text, remedy)
-    }
-}
 
 /// What there is to say of the settings, and where they have the client send.
 pub fn examine(settings: &InForce) -> (Vec<Remark>, Vec<Destination>) {
@@ -61,13 +39,9 @@ pub fn examine(settings: &InForce) -> (Vec<Remark>, Vec<Destination>) {
             Err(fault) => remarks.push(fault),
         }
     }
-    if destinations.windows(2).any(|pair| pair[0].url.authority() != pair[1].url.authority()) {
-        let remedy = "Make sure that the metrics and the events both reach spawnmeter, directly or through a relay.";
-        remarks.push(Remark::warning("The signals go to different addresses.", remedy));
-    }
-    remarks.extend(
-        [tree(settings), temporality(settings), session_ids(settings), attributes(settings)].into_iter().flatten(),
-    );
+    remarks.extend(routes::examine(settings, &mut destinations));
+    let checks = [tree, temporality, session_ids, attributes, attribute_limit, repository, bodies_on_disk];
+    remarks.extend(checks.into_iter().filter_map(|check| check(settings)));
     remarks.extend(content(settings).chain(caps(settings)));
     // One variable serves several signals.
     let is_first = |(place, remark): &(usize, &Remark)| !remarks[..*place].contains(remark);
@@ -77,7 +51,7 @@ pub fn examine(settings: &InForce) -> (Vec<Remark>, Vec<Destination>) {
 fn exports(settings: &InForce, signal: Signal) -> bool {
     let is_listed =
         settings.get(&selector(signal)).is_some_and(|list| list.split(',').any(|name| name.trim() == "otlp"));
-    is_listed && (signal != Signal::Traces || settings.is_on(ENABLE_TRACES))
+    is_listed && (signal != Signal::Traces || settings.is_on(ENABLE_TRACES) || settings.is_on(ENABLE_TRACES_ALIAS))
 }
 
 fn switches(settings: &InForce) -> Vec<Remark> {
@@ -150,23 +124,64 @@ fn attributes(settings: &InForce) -> Option<Remark> {
     })
 }
 
+fn attribute_limit(settings: &InForce) -> Option<Remark> {
+    let name = "OTEL_LOGRECORD_ATTRIBUTE_COUNT_LIMIT";
+    let (weight, verb) = match settings.get(name)?.parse().ok()? {
+        ..EVENT_ATTRIBUTES => (Weight::Fault, "cuts"),
+        EVENT_ATTRIBUTES..DEFAULT_ATTRIBUTE_LIMIT => (Weight::Warning, "may cut"),
+        _ => return None,
+    };
+    let text = format!("{} {verb} events short, and their agent ids go first.", settings.cite(name));
+    Some(Remark::new(weight, text, "Remove it."))
+}
+
+fn repository(settings: &InForce) -> Option<Remark> {
+    let name = "OTEL_METRICS_INCLUDE_REPOSITORY";
+    let is_given = settings.get(ATTRIBUTES).is_some_and(|pairs| pairs.contains(Key::Repository.name()));
+    let is_sent = settings.version >= NAMES_REPOSITORY && settings.is_on(name);
+    (!is_given && !is_sent).then(|| {
+        let text = "Sessions name no repository, so `report --by repository` cannot divide their spend.";
+        Remark::new(Weight::Note, text, &format!("If you want that, set {name}=true; it needs 2.1.269."))
+    })
+}
+
+fn bodies_on_disk(settings: &InForce) -> Option<Remark> {
+    settings.get(RAW_BODIES).filter(|value| value.starts_with("file:")).map(|_| {
+        let text =
+            format!("{} writes whole conversations to disk, and exports their paths.", settings.cite(RAW_BODIES));
+        Remark::warning(text, "spawnmeter does not read them; turn it off unless something else needs it.")
+    })
+}
+
 fn content(settings: &InForce) -> impl Iterator<Item = Remark> {
     let sends_text = |name| {
         let text = format!("{} sends the conversation's text off this machine.", settings.cite(name));
         Remark::warning(text, "spawnmeter drops it; turn it off unless something else needs it.")
     };
     let details = settings.is_on(TOOL_DETAILS).then(|| Remark::new(Weight::Note, TOOL_DETAILS_NOTE, ""));
-    CONTENT.into_iter().filter(|name| settings.is_on(name)).map(sends_text).chain(details)
+    [PROMPTS, RESPONSES, TOOL_CONTENT, RAW_BODIES]
+        .into_iter()
+        .filter(|name| settings.is_on(name))
+        .map(sends_text)
+        .chain(details)
 }
 
 fn caps(settings: &InForce) -> impl Iterator<Item = Remark> {
-    CAPS.into_iter().filter_map(|(name, flag)| {
-        let cap: u32 = settings.get(name)?.parse().ok()?;
-        let text = format!("{} changes a cap, which no signal reports.", settings.cite(name));
-        Some(Remark::new(
-            Weight::Note,
-            text,
-            &format!("If the whole fleet has it, run the collector with {flag} {cap}."),
-        ))
+    CAPS.into_iter().filter_map(|(cap, name, flag)| {
+        let (value, name) = (settings.get(name)?, settings.cite(name));
+        let is_read = match cap {
+            Cap::Depth => settings.version >= HAS_DEPTH_VARIABLE,
+            _ => cap.default_in(settings.version).is_some(),
+        };
+        let is_positive = value.bytes().all(|byte| byte.is_ascii_digit()) && value.bytes().any(|byte| byte != b'0');
+        Some(if !is_read {
+            Remark::warning(format!("{name} has no effect on this version of the client."), "Remove it.")
+        } else if !is_positive {
+            Remark::warning(format!("{name} has no effect: it is not a positive whole number."), "Write 1 or more.")
+        } else {
+            let limit = value.parse().unwrap_or(u32::MAX);
+            let remedy = format!("If the whole fleet has it, run the collector with {flag} {limit}.");
+            Remark::new(Weight::Note, format!("{name} changes a cap, which no signal reports."), &remedy)
+        })
     })
 }

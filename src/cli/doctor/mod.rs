@@ -48,7 +48,7 @@ impl Doctor {
         remarks.extend(found);
         for destination in &destinations {
             remarks.push(match self.offline {
-                true => probe::skipped(destination),
+                true => probe::skipped(destination, &in_force),
                 false => probe::send_empty_export(destination, &in_force),
             });
         }
@@ -86,7 +86,7 @@ fn surroundings(client: Option<&str>, in_force: &InForce) -> Vec<Remark> {
         .extend(in_force.files.iter().map(|file| Remark::new(Weight::Fine, format!("Read {}.", file.display()), "")));
     remarks.push(Remark::new(
         Weight::Note,
-        "Settings from the claude.ai console, MDM or --settings are not checked.",
+        "Settings from the claude.ai console, a gateway, MDM or --settings are not checked.",
         "",
     ));
     if in_force.get("CLAUDECODE").is_some() {

@@ -6,25 +6,29 @@ use std::time::Duration;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use hyper::{Response, StatusCode};
 
-use crate::claude_code::settings::{Destination, InForce, Remark, Weight};
-use crate::client;
+use crate::claude_code::settings::{self, Destination, InForce, Remark, Weight};
+use crate::client::{self, TlsFault};
 use crate::otlp::Encoding;
 
 /// The client gives up on an export after this long.
 const PATIENCE: Duration = Duration::from_secs(10);
 const USE_OTLP_PORT: &str = "Use the collector's OTLP address (port 4318 by default), not its web address.";
 
-fn route(destination: &Destination) -> String {
-    format!("The {} go to {}", destination.signal.as_str(), destination.address())
+fn route(destination: &Destination, settings: &InForce) -> String {
+    let way = destination
+        .proxy
+        .as_ref()
+        .map(|proxy| format!(" through {} in {}", proxy.address(), settings.cite(proxy.variable)));
+    format!("The {} go{} to {}", destination.signal.as_str(), way.unwrap_or_default(), destination.address())
 }
 
-pub fn skipped(destination: &Destination) -> Remark {
-    Remark::new(Weight::Note, format!("{}, which was not tried.", route(destination)), "")
+pub fn skipped(destination: &Destination, settings: &InForce) -> Remark {
+    Remark::new(Weight::Note, format!("{}, which was not tried.", route(destination, settings)), "")
 }
 
 pub fn send_empty_export(destination: &Destination, settings: &InForce) -> Remark {
-    let ca_variable = if destination.is_grpc { "OTEL_EXPORTER_OTLP_CERTIFICATE" } else { "NODE_EXTRA_CA_CERTS" };
-    let ca_file = settings.get(ca_variable).filter(|_| destination.url.scheme_str() == Some("https"));
+    let ca_file = settings.get(settings::ca_variable(destination.is_grpc));
+    let ca_file = ca_file.filter(|_| destination.url.scheme_str() == Some("https"));
     // The client trusts these certificates as well as the usual ones.
     let answer = match ca_file {
         Some(file) => post(destination, Some(Path::new(file))).or_else(|cause| post(destination, None).or(Err(cause))),
@@ -32,27 +36,43 @@ pub fn send_empty_export(destination: &Destination, settings: &InForce) -> Remar
     };
     let (weight, outcome, remedy) = match answer {
         Ok(answer) => judge(&answer, destination, settings),
-        Err(cause) => {
-            let remedy = match destination.is_grpc {
-                true => {
-                    "It was tried over HTTP, which spawnmeter takes on its gRPC port, though a relay may not.".into()
-                }
-                false => format!(
-                    "Check that the collector runs, the port, http or https, and for a private CA, {ca_variable}."
-                ),
-            };
-            (Weight::Fault, format!("cannot be reached: {cause}"), remedy)
-        }
+        // Without a file to trust, the client would refuse it too.
+        Err(Failure { tls: Some(TlsFault::LaxCertificate(form)), .. }) if ca_file.is_some() => (
+            Weight::Warning,
+            format!("could not be checked: its certificate {form}"),
+            format!("Claude Code can take that, but spawnmeter's commands cannot. Make it anew {}.", TlsFault::CURE),
+        ),
+        Err(Failure { cause, .. }) => (Weight::Fault, format!("cannot be reached: {cause}"), way_out(destination)),
     };
-    Remark::new(weight, format!("{}, which {outcome}.", route(destination)), &remedy)
+    Remark::new(weight, format!("{}, which {outcome}.", route(destination, settings)), &remedy)
 }
 
-fn post(destination: &Destination, ca_file: Option<&Path>) -> Result<Response<()>, String> {
-    let request = client::agent(ca_file, PATIENCE)?.post(&destination.url);
+fn way_out(destination: &Destination) -> String {
+    if destination.is_grpc {
+        return "It was tried over HTTP, which spawnmeter takes on its gRPC port, though a relay may not.".into();
+    }
+    let proxy = destination
+        .proxy
+        .as_ref()
+        .map_or("", |_| " The proxy must allow CONNECT to that port, or NO_PROXY name the host.");
+    let ca_variable = settings::ca_variable(false);
+    format!("Check that the collector runs, the port, http or https, and for a private CA, {ca_variable}.{proxy}")
+}
+
+struct Failure {
+    cause: String,
+    tls: Option<TlsFault>,
+}
+
+fn post(destination: &Destination, ca_file: Option<&Path>) -> Result<Response<()>, Failure> {
+    let agent = client::agent(ca_file, destination.proxy.as_ref(), PATIENCE);
+    let request = agent.map_err(|cause| Failure { cause, tls: None })?.post(&destination.url);
     let request = destination.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
     let nothing = if destination.encoding == Encoding::Json { "{}" } else { "" };
     let answer = request.content_type(destination.encoding.content_type()).send(nothing);
-    answer.map(|answer| answer.map(drop)).map_err(|error| error.to_string())
+    answer
+        .map(|answer| answer.map(drop))
+        .map_err(|error| Failure { cause: error.to_string(), tls: TlsFault::of(&error) })
 }
 
 fn judge(answer: &Response<()>, destination: &Destination, settings: &InForce) -> (Weight, String, String) {
@@ -70,7 +90,7 @@ fn judge(answer: &Response<()>, destination: &Destination, settings: &InForce) -
         StatusCode::UNAUTHORIZED if header(WWW_AUTHENTICATE).starts_with("Basic realm=\"spawnmeter\"") => {
             (Weight::Fault, "is the web port", USE_OTLP_PORT)
         }
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if settings.has_headers_helper => {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if settings.has_headers_helper() => {
             (Weight::Warning, "wants a token", "otelHeadersHelper may give it; it was not run.")
         }
         StatusCode::UNAUTHORIZED if has_token => {

@@ -1,7 +1,12 @@
 //! How the other commands reach a running collector.
 
+mod http;
+mod retry;
+
+pub use http::{TlsFault, agent};
+pub use retry::{Answer, Retry};
+
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
@@ -9,9 +14,9 @@ use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsPartialSuccess, 
 use prost::Message;
 use serde::de::DeserializeOwned;
 use ureq::RequestBuilder;
-use ureq::http::StatusCode;
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
+use ureq::http::{Response, StatusCode, Uri};
 
+use crate::claude_code::settings::Proxy;
 use crate::net::Tokens;
 use crate::otlp::Signal;
 
@@ -35,27 +40,6 @@ pub fn read_token(file: &Path) -> Result<String, String> {
         .map_err(|error| error.to_string())
         .and_then(|bytes| Ok(Tokens::lines(&bytes)?[0].to_owned()));
     token.map_err(|cause| format!("{}: {cause}", file.display()))
-}
-
-/// An HTTP client that hands back error statuses as answers, and follows no redirect, which could take a token elsewhere.
-pub fn agent(ca_file: Option<&Path>, patience: Duration) -> Result<ureq::Agent, String> {
-    let roots = ca_file.map(|file| {
-        let pem = std::fs::read(file).map_err(|error| format!("{}: {error}", file.display()))?;
-        let certificate =
-            |item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None };
-        let certificates: Vec<_> = ureq::tls::parse_pem(&pem).filter_map(certificate).collect();
-        if certificates.is_empty() {
-            Err(format!("{} holds no PEM certificate", file.display()))
-        } else {
-            Ok(RootCerts::new_with_certs(&certificates))
-        }
-    });
-    let tls = TlsConfig::builder()
-        .root_certs(roots.transpose()?.unwrap_or(RootCerts::PlatformVerifier))
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    let config =
-        ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).timeout_global(Some(patience));
-    Ok(config.tls_config(tls.build()).build().into())
 }
 
 /// The collector's OTLP address, for commands that send.
@@ -97,12 +81,15 @@ pub struct Connection {
     authorization: Option<String>,
     /// Those that set the address and the token, for errors to name.
     flags: [&'static str; 2],
+    proxy: Option<Proxy>,
+    retry: Retry,
 }
 
 impl Connection {
     const PATIENCE: Duration = Duration::from_secs(60);
-    /// With pauses that double from a second, about half a minute.
-    const RETRIES: u32 = 5;
+    const LARGEST_API_ANSWER: u64 = 1 << 30;
+    /// What OTLP recommends.
+    const LARGEST_OTLP_ANSWER: u64 = 4 << 20;
 
     fn new(
         address: &str,
@@ -113,12 +100,17 @@ impl Connection {
         if !address.starts_with("http://") && !address.starts_with("https://") {
             return Err(format!("{} must start with http:// or https://", flags[0]));
         }
+        let url: Uri = address.parse().map_err(|error| format!("{} is no URL: {error}", flags[0]))?;
+        let proxy = Proxy::for_target(&url, |name| std::env::var(name).ok())
+            .map_err(|variable| format!("{variable} must start with http:// or https://"))?;
         let authorization = token.map(read_token).transpose()?.map(|token| format!("Bearer {token}"));
         Ok(Self {
-            agent: agent(ca_file, Self::PATIENCE)?,
+            agent: agent(ca_file, proxy.as_ref(), Self::PATIENCE)?,
             address: address.trim_end_matches('/').into(),
             authorization,
             flags,
+            proxy,
+            retry: Retry::default(),
         })
     }
 
@@ -129,35 +121,36 @@ impl Connection {
     /// The body of a 200, or `None` for a 404. Empty parameters are left out.
     pub fn find(&self, path: &str, parameters: &[(&str, &str)]) -> Result<Option<Vec<u8>>, String> {
         let given = parameters.iter().copied().filter(|(_, value)| !value.is_empty());
-        match answer(self.authorized(self.agent.get(format!("{}{path}", self.address))).query_pairs(given).call()) {
-            Ok((StatusCode::OK, body)) => Ok(Some(body)),
-            Ok((StatusCode::NOT_FOUND, _)) => Ok(None),
+        let request = self.authorized(self.agent.get(format!("{}{path}", self.address))).query_pairs(given);
+        match answer(request.call(), Self::LARGEST_API_ANSWER) {
+            Ok(response) if response.status() == StatusCode::OK => Ok(Some(response.into_body())),
+            Ok(response) if response.status() == StatusCode::NOT_FOUND => Ok(None),
             other => Err(self.explain(other)),
         }
     }
 
     pub fn get(&self, path: &str, parameters: &[(&str, &str)]) -> Result<Vec<u8>, String> {
-        self.find(path, parameters)?.ok_or_else(|| self.explain(Ok((StatusCode::NOT_FOUND, Vec::new()))))
+        self.find(path, parameters)?.ok_or_else(|| self.explain_status(StatusCode::NOT_FOUND, &[]))
     }
 
     pub fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, String> {
         serde_json::from_slice(body).map_err(|_| self.stranger())
     }
 
-    /// Sends a protobuf export of logs, again while the collector is busy. Returns what it rejected, if anything.
-    pub fn send_logs(&self, body: &[u8]) -> Result<Option<ExportLogsPartialSuccess>, String> {
+    /// Sends a protobuf export of logs, again while the collector is busy or away. Returns what it rejected, if anything.
+    pub fn send_logs(&mut self, body: &[u8]) -> Result<Option<ExportLogsPartialSuccess>, String> {
         let mut retries = 0;
         loop {
             let request = self.authorized(self.agent.post(format!("{}{}", self.address, Signal::Logs.http_path())));
-            match answer(request.content_type("application/x-protobuf").send(body)) {
-                Ok((StatusCode::OK, body)) => {
-                    let response = ExportLogsServiceResponse::decode(&*body).map_err(|_| self.stranger())?;
+            let answer = answer(request.content_type("application/x-protobuf").send(body), Self::LARGEST_OTLP_ANSWER);
+            match (self.retry.pause_after(&answer, retries), answer) {
+                (Some(pause), _) => std::thread::sleep(pause),
+                (None, Ok(response)) if response.status() == StatusCode::OK => {
+                    let response =
+                        ExportLogsServiceResponse::decode(&**response.body()).map_err(|_| self.stranger())?;
                     return Ok(response.partial_success.filter(|partial| partial.rejected_log_records > 0));
                 }
-                failed if retries < Self::RETRIES && may_pass(&failed) => {
-                    std::thread::sleep(Duration::from_secs(1 << retries))
-                }
-                failed => return Err(self.explain(failed)),
+                (None, failed) => return Err(self.explain(failed)),
             }
             retries += 1;
         }
@@ -168,27 +161,34 @@ impl Connection {
     }
 
     fn explain(&self, answer: Answer) -> String {
-        let Self { address, flags: [address_flag, token_flag], .. } = self;
-        let (status, body) = match answer {
-            Ok(answer) => answer,
-            Err(error) => {
-                let advice = match &error {
-                    ureq::Error::Protocol(_) => "if it uses TLS, write https://".into(),
-                    _ if is_tls_fault(&error) => {
-                        "write http:// if it has no TLS; else give --ca-file the CA that signed its certificate, \
-                         which must be another certificate"
-                            .into()
-                    }
-                    _ => format!("start the collector, or name it with {address_flag}"),
-                };
-                return format!("cannot reach {address} ({error}); {advice}");
+        let error = match answer {
+            Ok(response) => return self.explain_status(response.status(), response.body()),
+            Err(ureq::Error::BodyExceedsLimit(limit)) => {
+                return format!("{} answered with more than {} MiB", self.address, limit >> 20);
             }
+            Err(error) => error,
         };
-        let from_json = serde_json::from_slice::<serde_json::Value>(&body)
+        let advice = match TlsFault::of(&error) {
+            Some(TlsFault::LaxCertificate(form)) => {
+                format!("its certificate {form}, which spawnmeter refuses; make it anew {}", TlsFault::CURE)
+            }
+            Some(TlsFault::Other) => {
+                "write http:// if it has no TLS; else give --ca-file the CA of its certificate".into()
+            }
+            None if matches!(error, ureq::Error::Protocol(_)) => "if it uses TLS, write https://".into(),
+            None => format!("start the collector, or name it with {}", self.flags[0]),
+        };
+        let way = self.proxy.as_ref().map(|proxy| format!(" through {} {}", proxy.variable, proxy.address()));
+        format!("cannot reach {}{} ({error}); {advice}", self.address, way.unwrap_or_default())
+    }
+
+    fn explain_status(&self, status: StatusCode, body: &[u8]) -> String {
+        let Self { address, flags: [address_flag, token_flag], .. } = self;
+        let from_json = serde_json::from_slice::<serde_json::Value>(body)
             .ok()
             .and_then(|json| Some(json["error"].as_str()?.into()));
         let message =
-            from_json.or_else(|| RpcStatus::decode(&*body).ok().map(|status| status.message)).unwrap_or_default();
+            from_json.or_else(|| RpcStatus::decode(body).ok().map(|status| status.message)).unwrap_or_default();
         match status {
             StatusCode::UNAUTHORIZED => format!("{address} wants a token that it knows; give one with {token_flag}"),
             StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => {
@@ -207,23 +207,9 @@ struct RpcStatus {
     message: String,
 }
 
-type Answer = Result<(StatusCode, Vec<u8>), ureq::Error>;
-
-fn answer(response: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Answer {
+fn answer(response: Result<Response<ureq::Body>, ureq::Error>, limit: u64) -> Answer {
     let (head, body) = response?.into_parts();
-    Ok((head.status, body.into_with_config().limit(1 << 30).read_to_vec()?))
-}
-
-/// The statuses are those that OTLP calls retryable. A refused connection is far more often a wrong address.
-fn may_pass(answer: &Answer) -> bool {
-    use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
-    match answer {
-        Ok((status, _)) => matches!(status.as_u16(), 429 | 502 | 503 | 504),
-        Err(ureq::Error::Io(error)) => {
-            matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
-        }
-        Err(_) => false,
-    }
+    Ok(Response::from_parts(head, body.into_with_config().limit(limit).read_to_vec()?))
 }
 
 /// Text as one segment of a URL's path.
@@ -233,11 +219,4 @@ pub fn path_segment(text: &str) -> String {
         false => format!("%{byte:02X}"),
     };
     text.bytes().map(byte).collect()
-}
-
-fn is_tls_fault(error: &ureq::Error) -> bool {
-    match error {
-        ureq::Error::Io(io) => io.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()),
-        other => matches!(other, ureq::Error::Rustls(_) | ureq::Error::Tls(_)),
-    }
 }
