@@ -85,7 +85,8 @@ impl<'a> Record<'a> {
                 if role != Role::Agent && !(role.is_turn() && actor.agent.is_some()) {
                     return Ok(None);
                 }
-                let (link, duration) = (Link { request: self.attributes.id(Key::RequestId)?, span }, attributes.duration());
+                let (link, duration) =
+                    (Link { request: self.attributes.id(Key::RequestId)?, span }, attributes.duration());
                 let outcome = Outcome::Failed;
                 Kind::Ending(Ending { actor, link, tag, outcome, duration, background: false, tool_uses: None })
             }
@@ -183,7 +184,12 @@ impl<'a> Record<'a> {
     }
 
     fn call(&mut self, step: CallStep) -> Result<Call, Rejection> {
-        Ok(Call { id: self.attributes.id(Key::ToolUseId)?, actor: self.actor()?, step, duration: self.attributes.duration() })
+        Ok(Call {
+            id: self.attributes.id(Key::ToolUseId)?,
+            actor: self.actor()?,
+            step,
+            duration: self.attributes.duration(),
+        })
     }
 
     fn imported(&self, item: ImportedItem) -> Result<Kind, Rejection> {

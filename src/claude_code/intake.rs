@@ -26,13 +26,6 @@ impl Default for Intake {
     }
 }
 
-impl Intake {
-    /// The name under which the store knows a person.
-    pub fn stored_name(&self, user: &str) -> String {
-        self.pseudonyms.as_ref().map_or_else(|| user.to_owned(), |pseudonyms| pseudonyms.of(user))
-    }
-}
-
 /// An attribute that becomes a label and a report dimension.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Label {

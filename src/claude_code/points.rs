@@ -42,7 +42,12 @@ impl Metric {
 impl Record<'_> {
     /// The key and the fact of a point, or `None` for a token type that we do not know. `own` is the fingerprint of
     /// its own attributes.
-    pub fn point(&mut self, metric: Metric, point: &otlp::Point, own: u64) -> Result<Option<(Option<Id>, Kind)>, Rejection> {
+    pub fn point(
+        &mut self,
+        metric: Metric,
+        point: &otlp::Point,
+        own: u64,
+    ) -> Result<Option<(Option<Id>, Kind)>, Rejection> {
         if point.temporality == Temporality::Unknown {
             return Err(Reason::WrongType.at("the sum's aggregation temporality"));
         }

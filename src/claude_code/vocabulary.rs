@@ -10,6 +10,8 @@ const PLUGIN_SOURCES: &str = "plugin_model_";
 
 /// The name of every agent that a user defined, unless the client exports tool details.
 pub const CUSTOM_AGENT: &str = "custom";
+/// An agent that goes on from its caller's conversation.
+pub const FORK_AGENT: &str = "fork";
 /// The only trace of a workflow in the metrics.
 pub const WORKFLOW_AGENT: &str = "workflow-subagent";
 
@@ -49,9 +51,9 @@ pub fn model<'a>(name: &'a str) -> &'a str {
     if name.is_empty() { UNKNOWN } else { name }
 }
 
-/// Whether a model is of the dearest family.
+/// Whether a model is of one of the dearest families.
 pub fn is_top_model(model: &str) -> bool {
-    model.contains("opus")
+    ["opus", "fable", "mythos"].iter().any(|family| model.contains(family))
 }
 
 /// An event's `query_source`, as the metrics spell it, and what it says of the request.

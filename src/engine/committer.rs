@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Engine;
+use super::{Engine, FOLLOWER_QUEUE};
 use crate::facts::{Commit, now};
 
 /// A sync costs the CPU of many exports, so a busy collector starts one no more often than this. A lone sender
@@ -108,6 +108,9 @@ pub async fn run(engine: Arc<Engine>, follower: SyncSender<Commit>) {
             writer.head.store(seq, Relaxed);
             // A follower too far behind to take it reads it from the journal later.
             let _ = follower.try_send(commit);
+            if seq.is_multiple_of(FOLLOWER_QUEUE as u64 / 2) {
+                writer.wake_follower();
+            }
             Ok::<_, crate::store::StoreError>(seq)
         });
         let written = loop {

@@ -13,6 +13,8 @@ use crate::store::{Result, StoreError};
 /// How soon it sees what another process has appended: when the journal was quiet, and when it was not.
 const POLL: Duration = Duration::from_millis(250);
 const BUSY_POLL: Duration = Duration::from_millis(20);
+/// Waking for each commit would cost as much as applying it, so unless a read is waiting it rests for this long.
+const REST: Duration = Duration::from_millis(50);
 /// It waits once this many checkpoints are not stored, since each is held in memory. Replicas store theirs late.
 const LEAD: usize = 2;
 const SHARED_LEAD: usize = 8;
@@ -29,6 +31,7 @@ struct Follower<'f> {
 
 pub fn run(engine: &Engine, own: &Receiver<Commit>, checkpoints: &Sender<Taken>) {
     let mut follower = Follower { engine, own, checkpoints, era: engine.store.era(), last: None };
+    engine.follower.get_or_init(std::thread::current);
     let (mut has_recovered, mut last_fault) = (false, String::new());
     while !engine.is_stopping() {
         let followed = follower.recover().and_then(|()| {
@@ -147,6 +150,9 @@ impl Follower<'_> {
         }
         loop {
             let is_behind = self.engine.head.load(Relaxed) > seq;
+            if !is_behind {
+                std::thread::park_timeout(REST);
+            }
             match self.own.recv_timeout(if is_behind { Duration::from_millis(1) } else { poll }) {
                 Ok(commit) if commit.seq <= seq => {}
                 Ok(commit) if commit.seq == seq + 1 => return Ok(vec![commit]),

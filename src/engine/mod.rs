@@ -10,8 +10,9 @@ mod stats;
 
 pub use stats::{Heard, Stats};
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::thread::Thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -24,6 +25,8 @@ use committer::Committer;
 
 /// How long a read waits for the follower to reach the journal's head.
 const READ_PATIENCE: Duration = Duration::from_secs(8);
+/// Short, because it holds whole commits; a follower that falls further behind reads them from the journal.
+const FOLLOWER_QUEUE: usize = 32;
 /// Each holds a thread and a database connection.
 const CONCURRENT_READS: usize = 4;
 /// With this much journal that no checkpoint covers, checkpoints are failing, and memory would grow without end.
@@ -63,6 +66,7 @@ pub struct Engine {
     stored: watch::Sender<u64>,
     /// The last commit that this process appended.
     head: AtomicU64,
+    follower: OnceLock<Thread>,
     stopping: AtomicBool,
     reads: Arc<Semaphore>,
     pub stats: Stats,
@@ -78,12 +82,12 @@ impl Engine {
             progress: watch::Sender::new(Progress::Recovering),
             stored: watch::Sender::new(0),
             head: AtomicU64::new(0),
+            follower: OnceLock::new(),
             stopping: AtomicBool::new(false),
             reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
             stats: Stats::new(),
         });
-        // Short, because it holds whole commits; a follower that falls further behind reads them from the journal.
-        let (commits, to_follow) = std::sync::mpsc::sync_channel(32);
+        let (commits, to_follow) = std::sync::mpsc::sync_channel(FOLLOWER_QUEUE);
         let (checkpoints, to_store) = std::sync::mpsc::channel();
         let [following, storing] = [engine.clone(), engine.clone()];
         spawn("follower", move || follower::run(&following, &to_follow, &checkpoints));
@@ -140,6 +144,7 @@ impl Engine {
             Err(fault) if self.store.is_shared() => return Err(fault),
             Err(_) => self.head.load(Relaxed),
         };
+        self.wake_follower();
         let mut progress = self.progress.subscribe();
         let reached = progress.wait_for(
             |progress| matches!(*progress, Progress::At { era, seq } if seq >= head && era == self.store.era()),
@@ -167,6 +172,10 @@ impl Engine {
             }
         }
         self.stopping.store(true, Relaxed);
+    }
+
+    fn wake_follower(&self) {
+        self.follower.get().inspect(|follower| follower.unpark());
     }
 
     fn is_stopping(&self) -> bool {

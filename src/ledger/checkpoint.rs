@@ -1,19 +1,22 @@
 //! Checkpoints. The journal decides when one is taken and what it holds, so every replica takes the same ones.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use super::pieces::{Chain, Pieces};
 use super::session::Summary;
 use super::sharing::Meeting;
 use super::totals::Totals;
 use super::{Ledger, Session, SessionId};
 use crate::facts::{MINUTE, Millis, codec};
 
-/// Either of these since the last checkpoint brings on the next. They bound the time that recovery takes.
-const INTERVAL: Millis = MINUTE;
-const JOURNAL_BYTES: RangeInclusive<usize> = 8 << 20..=64 << 20;
-/// A checkpoint costs by the session, so the more are active, the more journal it waits for.
-const BYTES_FOR_EACH_SESSION: usize = 2 << 10;
+/// A checkpoint is due after this long; or once the new facts, which wait for it in memory, come to this much; or once
+/// the journal, which a restart must apply again, is this many times as large.
+const INTERVAL: Millis = 5 * MINUTE;
+const NEW_FACT_BYTES: usize = 5 << 20;
+const JOURNAL_TIMES: usize = 5;
+/// A checkpoint costs by the session, so the more are active, the more it waits for, up to this much journal.
+const BYTES_FOR_EACH_SESSION: usize = 1 << 10;
+const MAX_JOURNAL_BYTES: usize = 64 << 20;
 /// An idle cumulative client repeats itself every minute; its session stays in memory rather than be read each time.
 const KEEP_WARM: Millis = 3 * MINUTE;
 
@@ -25,6 +28,7 @@ pub struct Checkpoint {
     pub journal_bytes: usize,
     pub state: Vec<u8>,
     pub sessions: Vec<SavedSession>,
+    pieces: Pieces,
     pub people: Vec<(u64, String)>,
     pub forgotten: Vec<u64>,
     pub meetings: Vec<Meeting>,
@@ -34,11 +38,19 @@ pub struct Checkpoint {
 
 pub struct SavedSession {
     pub summary: Summary,
-    pub head: Vec<u8>,
-    /// The facts since the last checkpoint, and their place among the session's parts.
-    pub chunk: Option<(u32, Vec<u8>)>,
+    pub(super) head: Chain,
+    /// A place among the session's parts, and the names and the facts since the last checkpoint.
+    pub(super) chunk: Option<(u32, [Chain; 2])>,
     /// Its earlier chunks are void.
     pub condensed: bool,
+}
+
+impl Checkpoint {
+    /// A session's head, whose place is 0, and then any new chunk.
+    pub fn parts(&self, session: &SavedSession) -> impl Iterator<Item = postcard::Result<(u32, Vec<u8>)>> {
+        let parts = [(0, [session.head, Chain::default()])].into_iter().chain(session.chunk);
+        parts.map(|(place, chains)| Ok((place, self.pieces.join(&chains)?)))
+    }
 }
 
 /// What a reader must add to the store to see the ledger's present.
@@ -57,6 +69,7 @@ pub struct Progress {
     time: Millis,
     bytes: usize,
     changed: Vec<SessionId>,
+    pieces: Pieces,
     stored_seq: u64,
 }
 
@@ -68,12 +81,15 @@ impl Progress {
     /// Counts a commit, and says whether a checkpoint is due.
     pub fn add(&mut self, bytes: usize, now: Millis, active: usize) -> bool {
         self.bytes += bytes;
-        let enough = (active * BYTES_FOR_EACH_SESSION).clamp(*JOURNAL_BYTES.start(), *JOURNAL_BYTES.end());
-        self.bytes >= enough || now - self.time >= INTERVAL
+        let enough = NEW_FACT_BYTES.max(active * BYTES_FOR_EACH_SESSION);
+        now - self.time >= INTERVAL
+            || self.pieces.bytes() >= enough
+            || self.bytes >= MAX_JOURNAL_BYTES.min(JOURNAL_TIMES * enough)
     }
 
     pub fn note(&mut self, session: &mut Session, seq: u64) {
         if session.take_changed() {
+            session.hand_over_facts(&mut self.pieces);
             if session.changed_seq <= self.seq {
                 self.changed.push(session.id().clone());
             }
@@ -85,13 +101,14 @@ impl Progress {
 impl Ledger {
     pub(super) fn checkpoint(&mut self) -> Arc<Checkpoint> {
         let next = Progress { stored_seq: self.progress.stored_seq, ..Progress::at(self.seq, self.state.now) };
-        let last = std::mem::replace(&mut self.progress, next);
+        let mut last = std::mem::replace(&mut self.progress, next);
         let (mut sessions, mut totals) = (Vec::with_capacity(last.changed.len()), Totals::default());
         for id in &last.changed {
             if let Some(session) = self.sessions.get_mut(id) {
-                sessions.push(session.save(self.state.now, &mut totals));
+                sessions.push(session.save(self.state.now, &mut totals, &mut last.pieces));
             }
         }
+        self.progress.pieces = Pieces::after(&last.pieces);
         sessions.sort_unstable_by_key(|session| session.summary.number);
         let checkpoint = Arc::new(Checkpoint {
             seq: self.seq,
@@ -99,6 +116,7 @@ impl Ledger {
             journal_bytes: last.bytes,
             state: codec::encode(&self.state),
             sessions,
+            pieces: last.pieces,
             people: self.people.added_after(last.seq),
             forgotten: self.people.forgotten_after(last.seq),
             meetings: std::mem::take(&mut self.meetings.since_checkpoint),

@@ -4,6 +4,7 @@ mod archive;
 mod checkpoint;
 pub mod fleet;
 mod people;
+mod pieces;
 mod session;
 mod sharing;
 mod timers;

@@ -53,7 +53,7 @@ pub(super) fn stored_seq(connection: &mut dyn Connection) -> Result<u64> {
 fn write(connection: &mut dyn Connection, checkpoint: &Checkpoint) -> Result {
     for session in &checkpoint.sessions {
         write_summary(connection, &session.summary)?;
-        write_parts(connection, session)?;
+        write_parts(connection, checkpoint, session)?;
     }
     // Before new people, because someone who is forgotten can come back under a new number.
     for &person in &checkpoint.forgotten {
@@ -110,15 +110,15 @@ fn write_summary(connection: &mut dyn Connection, summary: &Summary) -> Result {
     connection.execute(steady, &[&values[9..], &values[..1]].concat())
 }
 
-fn write_parts(connection: &mut dyn Connection, session: &SavedSession) -> Result {
+fn write_parts(connection: &mut dyn Connection, checkpoint: &Checkpoint, session: &SavedSession) -> Result {
     let (head, last) = parts_of(session.summary.number);
     if session.condensed {
         connection.execute("DELETE FROM parts WHERE place > $1 AND place <= $2", &[head.into(), last.into()])?;
     }
-    let chunk = session.chunk.as_ref().map(|(part, bytes)| (head + u64::from(*part), bytes));
-    for (place, bytes) in [(head, &session.head)].into_iter().chain(chunk) {
+    for part in checkpoint.parts(session) {
+        let (place, bytes) = part?;
         let sql = "INSERT INTO parts VALUES ($1, $2) ON CONFLICT (place) DO UPDATE SET bytes = $2";
-        connection.execute(sql, &[place.into(), bytes.as_slice().into()])?;
+        connection.execute(sql, &[(head + u64::from(place)).into(), bytes.as_slice().into()])?;
     }
     Ok(())
 }

@@ -35,6 +35,17 @@ fn a_refusal_outranks_the_operator_who_outranks_the_version() {
 }
 
 #[test]
+fn a_forks_refusal_may_be_the_depth_caps_and_shows_no_limit() {
+    let fork = json!({ "agent_id": "f", "agent.name": "fork" });
+    let refused =
+        json!({ "agent_id": "f", "tool_name": "Agent", "tool_use_id": "y", "error_type": "AgentPreconditionError" });
+    let mut rig = Rig::new();
+    rig.send(&[call(1.0, "x"), request(2.0, 1, fork), event(2.1, "tool_result", refused)]);
+    assert_eq!(cap(&rig, "s", Cap::Concurrent), (Some(1), Some(64), Some(LimitSource::Client)));
+    assert_eq!(rig.rollup("s").refused_spawns, Some(1));
+}
+
+#[test]
 fn a_refusal_at_the_spawn_cap_says_nothing_of_concurrency() {
     let (recording, mut rig) = (Recording::named("spawn-cap-2.1.219"), Rig::new());
     let id = recording.session_ids()[0];

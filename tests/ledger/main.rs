@@ -7,6 +7,7 @@ mod buckets;
 mod caps;
 mod format;
 mod generated;
+mod long;
 mod properties;
 mod retention;
 mod rig;

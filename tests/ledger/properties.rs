@@ -11,9 +11,18 @@ use crate::generated::{SESSIONS, generate};
 use crate::rig::Rig;
 use crate::support::Export;
 
+pub fn cases() -> u32 {
+    if std::env::var_os("PROPTEST_CASES").is_some() { Config::default().cases } else { 48 }
+}
+
 fn config() -> Config {
-    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { Config::default().cases } else { 48 };
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 0, ..Config::default() }
+    Config {
+        cases: cases(),
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..Config::default()
+    }
 }
 
 /// The same records in another order, some of them twice, in other batches.

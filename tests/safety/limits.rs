@@ -125,7 +125,7 @@ fn slow_senders_are_cut_off_and_hold_up_no_one() {
     collector.send([&dollar(Signal::Logs, 0, &[])]);
     for mut stream in bodies {
         let answer = exchange(&mut stream, b"");
-        assert!(answer.starts_with("HTTP/1.1 408") && answer.contains("did not arrive within 2s"), "{answer}");
+        assert!(answer.starts_with("HTTP/1.1 503") && answer.contains("did not arrive within 2s"), "{answer}");
     }
     for mut stream in [silent, half_a_head] {
         assert_eq!(std::io::Read::read(&mut stream, &mut [0]).unwrap(), 0);

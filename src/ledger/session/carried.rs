@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 
+use super::runs::Part;
 use super::{Agent, Session};
 use crate::facts::{Carried, Claim, Fact, Id, Kind, Life};
 use crate::ledger::SessionId;
@@ -51,7 +52,7 @@ impl Session {
     /// An agent's life as this session's own records have it.
     pub(in crate::ledger) fn life(&self, agent: &Agent) -> Option<Life> {
         let (mut first, mut last) = agent.seen?;
-        let requests = || agent.requests.iter().map(|&request| &self.requests[request as usize]);
+        let requests = || agent.requests.iter().map(|&request| &self.requests[request]);
         first = requests().next().map_or(first, |turn| first.min(turn.start()));
         last = requests().next_back().map_or(last, |turn| last.max(turn.at));
         let endings = agent.endings.iter().map(|&ending| &self.endings[ending as usize]);
@@ -85,7 +86,9 @@ impl Session {
             elsewhere.sessions.push(carried.peer);
         }
         let life = [elsewhere.life, carried.life].into_iter().flatten().reduce(Life::merge);
-        self.stale |= std::mem::replace(&mut elsewhere.life, life) != life;
+        if std::mem::replace(&mut elsewhere.life, life) != life {
+            self.disturb(Part::Agent(agent));
+        }
         if let Some(claim) = carried.claim {
             self.claim(agent, claim);
         }

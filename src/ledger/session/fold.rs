@@ -1,9 +1,12 @@
 //! Folds one fact into a session's spend and tree. The result does not depend on the order of the facts.
 
 use super::joins::{Item, Joins};
-use super::spend::DEEPEST;
+use super::runs::Part;
+use super::spend::{DEEPEST, Depth};
 use super::{End, Owner, Session, Turn, push_frugally};
-use crate::facts::{Actor, Amounts, Claim, Ending, Fact, Kind, Measure, Millis, Point, Request, Role, Series, Span};
+use crate::facts::{
+    Actor, Amounts, Claim, Ending, Fact, Kind, Link, Measure, Millis, Name, Point, Request, Role, Series, Span,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fallback {
@@ -27,8 +30,9 @@ impl Session {
             Kind::Span(span) => self.fold_span(at, &span),
             Kind::Call(call) => {
                 self.sight(call.actor, at, at, false);
-                self.calls.add(at, &call);
-                self.stale = true;
+                if let Some(call) = self.calls.add(at, &call) {
+                    self.disturb(Part::Call(call));
+                }
             }
             Kind::Point(point) => self.fold_point(at, &point),
             Kind::Carried(carried) => self.fold_carried(&carried),
@@ -41,7 +45,7 @@ impl Session {
         let account = self.head.spend.account(tag, &mut self.names);
         self.head.spend.meter(account, point.day, Amounts::of(measure, point.value));
         if measure == Measure::Cost {
-            self.burn.add_metered(at, point.covers, point.value, self.head.clock.record);
+            self.metered.add((at, point.covers, point.value), self.head.clock.record);
         }
     }
 
@@ -54,31 +58,27 @@ impl Session {
             Role::Search | Role::Auxiliary if request.names_agents => Fallback::Main,
             _ => Fallback::Unknown,
         };
-        let cost = request.amounts.cost();
+        let (owner, cost) = (if fallback == Fallback::Main { Owner::MAIN } else { named }, request.amounts.cost());
         let turn = Turn {
             at,
             cost,
             tokens: Measure::TOKENS.map(|measure| request.amounts[measure].try_into().unwrap_or(u32::MAX)),
-            link: request.link,
+            id: request.link.request,
             duration: request.duration,
-            owner: Owner::Unknown,
+            owner,
             account: self.head.spend.account(request.tag, &mut self.names),
             day: request.day,
-            depth: None,
             role: request.role,
             costing: request.costing,
             output_known: request.output_known,
             fallback,
         };
-        let owner = if fallback == Fallback::Main { Owner::Main } else { named };
-        let turn = Turn { depth: self.depth_of(owner), owner, ..turn };
-        self.head.spend.post(turn.account, turn.day, turn.depth, turn.spent());
-        let index = push_frugally(&mut self.requests, turn) as u32;
-        if let Owner::Agent(agent) = owner {
+        self.head.spend.post(turn.account, turn.day, self.tree.posted_depth(owner), turn.spent());
+        let index = self.requests.push(turn, request.link.span.filter(|_| fallback != Fallback::Named));
+        if let Some(agent) = owner.agent() {
             self.tree.add_request(agent, index, &self.requests);
         }
 
-        self.burn.add_answered(at, cost, self.head.clock.record);
         self.names_agents |= request.names_agents;
         self.interactive |= request.role == Role::Interactive;
         if request.actor.workflow.is_some() {
@@ -89,8 +89,8 @@ impl Session {
             self.searches.push((at, request.prompt));
         }
         if fallback != Fallback::Named {
-            if request.role == Role::Agent {
-                self.stale |= self.calls.add_nameless_activity(at, self.runs.derived_at);
+            if request.role == Role::Agent && self.calls.add_nameless_activity(at, self.runs.derived_at) {
+                self.disturb(Part::Moment(at));
             }
             self.join(Item::Request(index));
         }
@@ -99,19 +99,19 @@ impl Session {
     pub(super) fn fold_ending(&mut self, at: Millis, fact: Ending) {
         let owner = self.sight(fact.actor, at, at, false);
         let is_named = fact.actor.agent.is_some();
-        let index = push_frugally(&mut self.endings, End { at, owner: Owner::Unknown, fact }) as u32;
-        self.stale = true;
+        let index = push_frugally(&mut self.endings, End { at, owner: Owner::UNKNOWN, fact }) as u32;
+        self.disturb(Part::Ending(index));
         if is_named { self.assign(Item::Ending(index), owner) } else { self.join(Item::Ending(index)) }
     }
 
     fn fold_span(&mut self, at: Millis, span: &Span) {
         let owner = match span.actor.agent.is_some() {
             true => self.sight(span.actor, at - Millis::from(span.duration), at, true),
-            false => Owner::Main,
+            false => Owner::MAIN,
         };
         if self.joins.is_none() {
             self.joins = Some(Box::default());
-            let requests = (0..).zip(&self.requests).filter(|(_, turn)| turn.fallback != Fallback::Named);
+            let requests = self.requests.iter().filter(|(_, turn)| turn.fallback != Fallback::Named);
             let endings = (0..).zip(&self.endings).filter(|(_, end)| !end.fact.actor.agent.is_some());
             let items =
                 requests.map(|(index, _)| Item::Request(index)).chain(endings.map(|(index, _)| Item::Ending(index)));
@@ -123,27 +123,32 @@ impl Session {
 
     /// Notes a record that names an agent, and what it says of the agent's parent.
     pub(super) fn sight(&mut self, actor: Actor, from: Millis, to: Millis, from_span: bool) -> Owner {
-        let Some(agent) = self.tree.mention(actor.agent) else { return Owner::Unknown };
+        let Some(agent) = self.tree.mention(actor.agent) else { return Owner::UNKNOWN };
         // More of the same from a running agent changes no run, which keeps a request's cost constant.
         let is_routine = self.tree.extend_life(agent, actor.workflow, from, to) && self.runs.is_running(agent);
-        self.stale |= !is_routine;
+        if !is_routine {
+            self.disturb(Part::Agent(agent));
+        }
         self.claim(agent, Claim { parent: actor.parent, from_span, at: to });
-        Owner::Agent(agent)
+        Owner::of(agent)
     }
 
-    pub(super) fn claim(&mut self, agent: u32, claim: Claim<crate::facts::Name>) {
-        let Some(moved) = self.tree.claim(agent, claim, &self.names) else { return };
-        self.stale = true;
-        for agent in moved {
-            for position in 0..self.tree[agent].requests.len() {
-                self.repost(self.tree[agent].requests[position]);
+    pub(super) fn claim(&mut self, agent: u32, claim: Claim<Name>) {
+        for agent in self.tree.claim(agent, claim, &self.names).into_iter().flatten() {
+            self.disturb(Part::Agent(agent));
+            let depth = self.tree[agent].depth.map(|depth| depth.min(DEEPEST.into()) as u8);
+            let posted = std::mem::replace(&mut self.tree.get_mut(agent).posted, depth);
+            if posted != depth {
+                for position in 0..self.tree[agent].requests.len() {
+                    self.repost(self.tree[agent].requests[position], posted, depth);
+                }
             }
         }
     }
 
-    fn link_of(&self, item: Item) -> crate::facts::Link {
+    fn link_of(&self, item: Item) -> Link {
         match item {
-            Item::Request(index) => self.requests[index as usize].link,
+            Item::Request(index) => self.requests.link(index),
             Item::Ending(index) => self.endings[index as usize].fact.link,
         }
     }
@@ -160,21 +165,21 @@ impl Session {
         let link = self.link_of(item);
         let joined = self.joins.as_mut().and_then(|joins| joins.owner(item, link));
         let owner = match item {
-            Item::Ending(_) => joined.filter(|&owner| owner != Owner::Main),
+            Item::Ending(_) => joined.filter(|&owner| owner != Owner::MAIN),
             Item::Request(index) => {
-                let turn = &self.requests[index as usize];
+                let turn = &self.requests[index];
                 // Spans of clients before 2.1.139 name no agent, even for a subagent's request.
-                let joined = joined.filter(|&owner| owner != Owner::Main || turn.role != Role::Agent);
-                joined.or((turn.fallback == Fallback::Main).then_some(Owner::Main))
+                let joined = joined.filter(|&owner| owner != Owner::MAIN || turn.role != Role::Agent);
+                joined.or((turn.fallback == Fallback::Main).then_some(Owner::MAIN))
             }
         };
-        self.assign(item, owner.unwrap_or(Owner::Unknown));
+        self.assign(item, owner.unwrap_or(Owner::UNKNOWN));
     }
 
     pub(super) fn assign(&mut self, item: Item, owner: Owner) {
         let previous = std::mem::replace(
             match item {
-                Item::Request(index) => &mut self.requests[index as usize].owner,
+                Item::Request(index) => &mut self.requests[index].owner,
                 Item::Ending(index) => &mut self.endings[index as usize].owner,
             },
             owner,
@@ -182,37 +187,34 @@ impl Session {
         if previous == owner {
             return;
         }
-        if let Owner::Agent(agent) = previous {
+        if let Some(agent) = previous.agent() {
             self.tree.remove(agent, item);
-            self.stale = true;
+            self.disturb(Part::Agent(agent));
         }
-        match (item, owner) {
-            (Item::Request(index), Owner::Agent(agent)) => {
-                self.stale |= !(self.tree.add_request(agent, index, &self.requests) && self.runs.is_running(agent));
+        if let Some(agent) = owner.agent() {
+            let is_routine = match item {
+                Item::Request(index) => self.tree.add_request(agent, index, &self.requests),
+                Item::Ending(index) => {
+                    self.tree.add_ending(agent, index);
+                    false
+                }
+            };
+            if !(is_routine && self.runs.is_running(agent)) {
+                self.disturb(Part::Agent(agent));
             }
-            (Item::Ending(index), Owner::Agent(agent)) => {
-                self.tree.add_ending(agent, index);
-                self.stale = true;
-            }
-            _ => {}
         }
-        if let Item::Request(index) = item {
-            self.repost(index);
+        match item {
+            Item::Request(index) => self.repost(index, self.tree.posted_depth(previous), self.tree.posted_depth(owner)),
+            Item::Ending(index) => self.disturb(Part::Ending(index)),
         }
     }
 
-    fn depth_of(&self, owner: Owner) -> super::spend::Depth {
-        self.tree.depth_of(owner).map(|depth| depth.min(DEEPEST.into()) as u8)
-    }
-
-    /// Moves a request's spend to the depth that its owner now has.
-    fn repost(&mut self, index: u32) {
-        let depth = self.depth_of(self.requests[index as usize].owner);
-        let turn = &mut self.requests[index as usize];
-        if turn.depth != depth {
-            self.head.spend.unpost(turn.account, turn.day, turn.depth, turn.spent());
-            turn.depth = depth;
-            self.head.spend.post(turn.account, turn.day, depth, turn.spent());
+    /// Moves a request's spend from one depth to another.
+    fn repost(&mut self, index: u32, from: Depth, to: Depth) {
+        let turn = &self.requests[index];
+        if from != to {
+            self.head.spend.unpost(turn.account, turn.day, from, turn.spent());
+            self.head.spend.post(turn.account, turn.day, to, turn.spent());
         }
     }
 }

@@ -38,7 +38,7 @@ use super::SessionId;
 use super::timers::IDLE_AFTER;
 use crate::facts::{Id, Imported, Millis, Name, Names, Tag};
 use head::{Clock, Head, Signals};
-use records::{End, Turn};
+use records::{End, Turn, Turns};
 
 type OrderedMap<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
 
@@ -52,7 +52,7 @@ pub struct Session {
     pub(super) head: Head,
     pub(super) names: Names,
     keys: HashSet<Id>,
-    pub(super) requests: Vec<Turn>,
+    pub(super) requests: Turns,
     pub(super) endings: Vec<End>,
     calls: runs::Calls,
     pub(super) tree: tree::Tree,
@@ -65,11 +65,13 @@ pub struct Session {
     pub(super) interactive: bool,
     /// Some request came from a client that names agents on its events.
     names_agents: bool,
-    pub(super) burn: burn::Burn,
+    metered: burn::Metered,
     imports: HashMap<Id, (Millis, Imported)>,
     /// As last derived; good unless `stale`, or outside the time that it holds for.
     pub(super) runs: Runs,
     stale: bool,
+    /// Only a session with many runs has one.
+    past: Option<Box<runs::Past>>,
     unsaved: storage::Unsaved,
     changed: bool,
     /// The last commit that changed it.
@@ -93,7 +95,7 @@ impl Session {
             head,
             names: Names::default(),
             keys: HashSet::default(),
-            requests: Vec::new(),
+            requests: Turns::default(),
             endings: Vec::new(),
             calls: runs::Calls::default(),
             tree: tree::Tree::default(),
@@ -102,10 +104,11 @@ impl Session {
             searches: Vec::new(),
             interactive: false,
             names_agents: false,
-            burn: burn::Burn::default(),
+            metered: burn::Metered::default(),
             imports: HashMap::default(),
             runs: Runs::default(),
             stale: false,
+            past: None,
             unsaved: storage::Unsaved::default(),
             changed: false,
             changed_seq: 0,
@@ -190,8 +193,17 @@ impl Session {
     /// Brings [`Self::runs`] up to date.
     pub(super) fn derive(&mut self, now: Millis) {
         if std::mem::take(&mut self.stale) || !self.runs.holds_at(self.client_time(now)) {
-            self.runs = Runs::derive(self, self.client_time(now));
+            let mut past = self.past.take();
+            self.runs = Runs::derive_after(&mut past, self, self.client_time(now));
+            debug_assert!(past.is_none() || self.runs == Runs::derive(self, self.client_time(now)));
+            self.past = past;
         }
+    }
+
+    /// Notes a change that its runs depend on.
+    fn disturb(&mut self, part: runs::Part) {
+        self.stale = true;
+        self.past.take_if(|past| past.holds(part));
     }
 
     /// Whether it needs settling at the next tick.

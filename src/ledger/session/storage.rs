@@ -2,13 +2,16 @@
 
 use super::{Head, Session};
 use crate::facts::{Fact, Millis, codec};
+use crate::ledger::pieces::{Chain, Pieces};
 use crate::ledger::totals::Totals;
 use crate::ledger::{SavedSession, SessionId, StoredSession};
 
 /// What the next chunk will hold.
 #[derive(Clone, Default)]
 pub struct Unsaved {
-    facts: Vec<u8>,
+    /// Those that the ledger has, and those that it has yet to be handed.
+    facts: Chain,
+    newest: Vec<u8>,
     /// The names before this are in earlier chunks.
     first_name: usize,
     pub condensed: bool,
@@ -16,16 +19,19 @@ pub struct Unsaved {
 
 impl Unsaved {
     pub fn push(&mut self, fact: &Fact) {
-        // Doubling would leave a third of all unsaved facts' memory unused.
-        if self.facts.capacity() - self.facts.len() < 128 {
-            self.facts.reserve_exact(256 + self.facts.len() / 4);
-        }
-        codec::append(&mut self.facts, fact);
+        self.newest.reserve(if self.newest.is_empty() { 512 } else { 0 });
+        codec::append(&mut self.newest, fact);
     }
 }
 
 impl Session {
-    pub(in crate::ledger) fn save(&mut self, now: Millis, totals: &mut Totals) -> SavedSession {
+    pub(in crate::ledger) fn hand_over_facts(&mut self, pieces: &mut Pieces) {
+        if !self.unsaved.newest.is_empty() {
+            self.unsaved.facts = pieces.extend(self.unsaved.facts, &std::mem::take(&mut self.unsaved.newest));
+        }
+    }
+
+    pub(in crate::ledger) fn save(&mut self, now: Millis, totals: &mut Totals, pieces: &mut Pieces) -> SavedSession {
         // Agents enter the stored totals once the session is idle: summing them takes a pass over every request.
         let view = self.with_imports(now);
         let (summary, reported) = (view.summary_of_view(now), view.report(now, !self.is_active(), totals));
@@ -36,15 +42,12 @@ impl Session {
             std::mem::replace(&mut self.unsaved, Unsaved { first_name: self.names.iter().len(), ..Unsaved::default() });
         let chunk = (!names.is_empty() || !unsaved.facts.is_empty()).then(|| {
             self.head.chunks += 1;
-            let mut chunk = codec::encode(&names);
-            chunk.reserve_exact(unsaved.facts.len());
-            chunk.extend(unsaved.facts);
-            (self.head.chunks, chunk)
+            (self.head.chunks, [pieces.extend(Chain::default(), &codec::encode(&names)), unsaved.facts])
         });
 
         let profile = &mut self.head.identity.profile;
         let personal = (std::mem::take(&mut profile.user), std::mem::take(&mut profile.host));
-        let head = codec::encode(&self.head);
+        let head = pieces.extend(Chain::default(), &codec::encode(&self.head));
         (self.head.identity.profile.user, self.head.identity.profile.host) = personal;
         SavedSession { summary, head, chunk, condensed: unsaved.condensed }
     }

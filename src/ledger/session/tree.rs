@@ -5,17 +5,28 @@ use std::ops::Index;
 
 use super::joins::Item;
 use super::runs::SILENCE;
-use super::{OrderedMap, Turn, push_frugally};
+use super::spend::Depth;
+use super::{OrderedMap, Turns, push_frugally};
 use crate::facts::{Claim, Life, Millis, Name, Names};
 
 /// Spend of agents past this many in one session counts with an unknown depth.
 pub const MAX_AGENTS: usize = 250_000;
 
+/// The main thread, an agent, or unknown. An enum would be twice the size, in every request.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Owner {
-    Main,
-    Agent(u32),
-    Unknown,
+pub struct Owner(u32);
+
+impl Owner {
+    pub const MAIN: Self = Self(u32::MAX - 1);
+    pub const UNKNOWN: Self = Self(u32::MAX);
+
+    pub fn of(agent: u32) -> Self {
+        Self(agent)
+    }
+
+    pub fn agent(self) -> Option<u32> {
+        (self.0 < Self::MAIN.0).then_some(self.0)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -24,6 +35,8 @@ pub struct Agent {
     pub claim: Option<Claim<Name>>,
     pub parent: Option<u32>,
     pub depth: Option<u32>,
+    /// The depth that its requests' spend is posted under.
+    pub posted: Depth,
     pub children: Vec<u32>,
     /// In order of time.
     pub requests: Vec<u32>,
@@ -108,12 +121,8 @@ impl Tree {
         })
     }
 
-    pub fn depth_of(&self, owner: Owner) -> Option<u32> {
-        match owner {
-            Owner::Main => Some(0),
-            Owner::Agent(agent) => self[agent].depth,
-            Owner::Unknown => None,
-        }
+    pub fn posted_depth(&self, owner: Owner) -> Depth {
+        owner.agent().map_or((owner == Owner::MAIN).then_some(0), |agent| self[agent].posted)
     }
 
     /// Returns whether this only adds to the end of the life of an agent that is not a workflow's.
@@ -128,10 +137,8 @@ impl Tree {
     }
 
     /// Returns whether it soon follows the latest request of an agent that is not a workflow's.
-    pub fn add_request(&mut self, index: u32, request: u32, turns: &[Turn]) -> bool {
-        let order = |&request: &u32| {
-            (turns[request as usize].at, turns[request as usize].amounts().prompt(), turns[request as usize].amounts())
-        };
+    pub fn add_request(&mut self, index: u32, request: u32, turns: &Turns) -> bool {
+        let order = |&request: &u32| (turns[request].at, turns[request].amounts().prompt(), turns[request].amounts());
         let agent = self.changing(index);
         let last = push_frugally(&mut agent.requests, request);
         let requests = &mut agent.requests;
@@ -140,7 +147,7 @@ impl Tree {
             requests[place..].rotate_right(1);
             return false;
         }
-        let at = |place: usize| turns[requests[place] as usize].at;
+        let at = |place: usize| turns[requests[place]].at;
         last > 0 && at(last) < at(last - 1) + SILENCE && !agent.workflow.is_some()
     }
 
@@ -157,7 +164,7 @@ impl Tree {
     }
 
     /// Keeps the claim if it is the best so far: a span's, then the earliest. If that changes the parent, it
-    /// returns the agents whose depth may have changed.
+    /// returns the agents whose depth or children may have changed.
     pub fn claim(&mut self, agent: u32, claim: Claim<Name>, names: &Names) -> Option<Vec<u32>> {
         let rank = |claim: Claim<Name>| (claim.from_span, Reverse(claim.at));
         let previous = self[agent].claim;
@@ -172,7 +179,8 @@ impl Tree {
         }
 
         let parent = self.mention(claim.parent);
-        if let Some(former) = std::mem::replace(&mut self.get_mut(agent).parent, parent) {
+        let former = std::mem::replace(&mut self.get_mut(agent).parent, parent);
+        if let Some(former) = former {
             self.get_mut(former).children.retain(|&child| child != agent);
         }
         // The subtree loses its depths first, so that a parent inside it (a cycle) gives it none back.
@@ -184,7 +192,7 @@ impl Tree {
             }
             None => (!claim.parent.is_some()).then_some(1),
         };
-        moved.extend(self.set_depth(agent, depth));
+        moved.extend(self.set_depth(agent, depth).into_iter().chain([agent]).chain(former).chain(parent));
         Some(moved)
     }
 
@@ -200,13 +208,16 @@ impl Tree {
         moved
     }
 
-    /// Combines each agent's value into its parent's, children first. The members of a cycle pass nothing on.
-    pub fn roll_up<T: Copy>(&self, values: &mut [T], combine: impl Fn(T, T) -> T) {
-        let mut waiting: Vec<usize> = self.agents.values().map(|agent| agent.children.len()).collect();
-        let mut ready: Vec<usize> = (0..waiting.len()).filter(|&agent| waiting[agent] == 0).collect();
-        while let Some(agent) = ready.pop() {
-            let Some(parent) = self.agents[agent].parent.map(|parent| parent as usize) else { continue };
-            values[parent] = combine(values[parent], values[agent]);
+    /// Combines the value of each of these agents, which are in order, into its parent's, children first. The members
+    /// of a cycle pass nothing on.
+    pub fn roll_up<T: Copy>(&self, agents: &[u32], values: &mut [T], combine: impl Fn(T, T) -> T) {
+        let parents: Vec<_> = agents.iter().map(|&agent| agents.binary_search(&self[agent].parent?).ok()).collect();
+        let mut waiting = vec![0_u32; agents.len()];
+        parents.iter().flatten().for_each(|&parent| waiting[parent] += 1);
+        let mut ready: Vec<usize> = (0..waiting.len()).filter(|&place| waiting[place] == 0).collect();
+        while let Some(place) = ready.pop() {
+            let Some(parent) = parents[place] else { continue };
+            values[parent] = combine(values[parent], values[place]);
             waiting[parent] -= 1;
             if waiting[parent] == 0 {
                 ready.push(parent);

@@ -31,7 +31,7 @@ impl Session {
     pub(in crate::ledger) fn work_of(&self, agent: &Agent) -> Work<'_> {
         let (mut spent, mut turns, mut consumed) = (Spent::default(), 0, 0_u64);
         let (mut first_turn, mut last_turn): (Option<&Turn>, Option<&Turn>) = (None, None);
-        for turn in agent.requests.iter().map(|&request| &self.requests[request as usize]) {
+        for turn in agent.requests.iter().map(|&request| &self.requests[request]) {
             spent += turn.spent();
             if turn.role.is_turn() {
                 turns += 1;

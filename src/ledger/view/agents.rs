@@ -21,7 +21,7 @@ impl Session {
         let work: Vec<_> = self.tree.iter().map(|(_, agent)| self.work_of(agent)).collect();
         let lives: Vec<_> = self.tree.iter().map(|(_, agent)| self.life(agent)).collect();
         let mut subtrees: Vec<_> = work.iter().map(|work| work.spent).collect();
-        self.tree.roll_up(&mut subtrees, |mut sum, more| {
+        self.tree.roll_up(&Vec::from_iter(0..self.tree.len() as u32), &mut subtrees, |mut sum, more| {
             sum += more;
             sum
         });

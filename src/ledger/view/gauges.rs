@@ -110,7 +110,7 @@ impl Session {
     }
 
     fn risk(&self, cost: u64, now: Millis, limits: &Limits) -> f64 {
-        let burn = self.burn.usd_per_minute(self.client_time(now)) / limits.session_burn_usd_per_minute;
+        let burn = self.burn_usd_per_minute(now) / limits.session_burn_usd_per_minute;
         if self.is_bucket() {
             return burn;
         }
@@ -141,7 +141,7 @@ impl Session {
             labels: self.head.identity.profile.labels.clone(),
             risk,
             cost_usd: usd(self.head.spend.total().cost()),
-            burn_usd_per_minute: self.burn.usd_per_minute(self.client_time(now)),
+            burn_usd_per_minute: self.burn_usd_per_minute(now),
             by_source: Vec::new(),
             by_depth: Vec::new(),
             caps: Vec::new(),

@@ -70,7 +70,7 @@ impl Session {
             cost_usd: cost_usd(&total).filter(|_| self.has_spend()),
             estimated_cost_usd: usd(total.estimated),
             unpriced_requests: total.unpriced,
-            burn_usd_per_minute: self.burn.usd_per_minute(self.client_time(now)),
+            burn_usd_per_minute: self.burn_usd_per_minute(now),
             tokens: self.has_spend().then(|| tokens(&total)),
             requests: with_events(total.requests),
             spawned: with_events(counts.spawned),

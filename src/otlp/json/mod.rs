@@ -157,7 +157,9 @@ pub(super) fn any_value(raw: Lazy<'_>) -> Value<'_> {
     match serde_json::from_str(raw.get()) {
         Ok(AnyValue { string_value: Some(text), .. }) => Value::Text(text.0),
         Ok(AnyValue { bool_value: Some(flag), .. }) => Value::Bool(flag),
-        Ok(AnyValue { array_value: None, kvlist_value: None, bytes_value: None, int_value, double_value, .. }) => number(int_value, double_value),
+        Ok(AnyValue { array_value: None, kvlist_value: None, bytes_value: None, int_value, double_value, .. }) => {
+            number(int_value, double_value)
+        }
         Ok(_) | Err(_) => Value::Other,
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Result;
-use super::wire::{Field, each_field, each_message, next_field, short_field};
+use super::wire::{Field, each_field, each_message, length_delimited, next_field, short_field};
 use crate::otlp::record::{Attribute, MAX_ATTRIBUTES, Raw, Value};
 
 /// Those of the record that was read last.
@@ -23,7 +23,12 @@ impl<'a> Attributes<'a> {
     /// Reads a record's attributes, which have the number `field`, and calls `visit` with its other fields.
     /// Returns how many of the last record's attributes it begins with.
     #[inline]
-    pub fn read(&mut self, record: &'a [u8], field: u8, mut visit: impl FnMut(u64, Field<'a>) -> Result) -> Result<usize> {
+    pub fn read(
+        &mut self,
+        record: &'a [u8],
+        field: u8,
+        mut visit: impl FnMut(u64, Field<'a>) -> Result,
+    ) -> Result<usize> {
         let (mut rest, tag) = (record, field << 3 | 2);
         let mut other = |rest: &mut &'a [u8], list: &mut Vec<_>| match next_field(rest)? {
             (number, pair) if number == u64::from(field) => add(pair.bytes()?, list),
@@ -35,20 +40,24 @@ impl<'a> Attributes<'a> {
             other(&mut rest, &mut early)?;
         }
 
-        let same = if early.is_empty() { common_length(std::mem::replace(&mut self.encoded, rest), rest) } else { 0 };
-        let repeated = self.ends.iter().take_while(|&&end| end <= same).count();
-        self.ends.truncate(repeated);
-        self.list.truncate(repeated);
-        self.list.append(&mut early);
-        let length = rest.len();
-        rest = &rest[self.ends.last().copied().unwrap_or(0)..];
-        while rest.first() == Some(&tag) && self.list.len() == self.ends.len() && self.list.len() < MAX_ATTRIBUTES {
-            add(next_field(&mut rest)?.1.bytes()?, &mut self.list)?;
-            self.ends.push(length - rest.len());
+        let before = std::mem::replace(&mut self.encoded, rest);
+        let same = if early.is_empty() { common_length(before, rest) } else { 0 };
+        let repeated = self.ends.partition_point(|&end| end <= same);
+        // As locals, their lengths can stay in registers.
+        let (mut list, mut ends) = (std::mem::take(&mut self.list), std::mem::take(&mut self.ends));
+        list.truncate(repeated);
+        ends.truncate(repeated);
+        rest = &rest[ends.last().copied().unwrap_or(0)..];
+        while early.is_empty() && list.len() < MAX_ATTRIBUTES && rest.first() == Some(&tag) {
+            rest = &rest[1..];
+            add(length_delimited(&mut rest)?, &mut list)?;
+            ends.push(self.encoded.len() - rest.len());
         }
+        list.append(&mut early);
         while !rest.is_empty() {
-            other(&mut rest, &mut self.list)?;
+            other(&mut rest, &mut list)?;
         }
+        (self.list, self.ends) = (list, ends);
         Ok(repeated)
     }
 }
@@ -56,8 +65,11 @@ impl<'a> Attributes<'a> {
 /// How many bytes both begin with, or a few less.
 #[inline]
 fn common_length(a: &[u8], b: &[u8]) -> usize {
-    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
-    8 * words.take_while(|(a, b)| a == b).count()
+    fn in_steps<const STEP: usize>(a: &[u8], b: &[u8]) -> usize {
+        STEP * a.as_chunks::<STEP>().0.iter().zip(b.as_chunks::<STEP>().0).take_while(|(a, b)| a == b).count()
+    }
+    let rough = in_steps::<32>(a, b);
+    rough + in_steps::<8>(&a[rough..], &b[rough..])
 }
 
 #[inline(always)]

@@ -31,7 +31,9 @@ pub fn decode(signal: Signal, body: &[u8], sink: &mut impl Sink) -> Result {
     each_message(body, RESOURCE_GROUPS, |group| {
         // A pass of its own, because a resource may follow its records.
         walker.resource.clear();
-        each_message(group, RESOURCE, |resource| each_message(resource, RESOURCE_ATTRIBUTES, |pair| attributes::add(pair, &mut walker.resource)))?;
+        each_message(group, RESOURCE, |resource| {
+            each_message(resource, RESOURCE_ATTRIBUTES, |pair| attributes::add(pair, &mut walker.resource))
+        })?;
         walker.sink.resource(&walker.resource);
         each_message(group, SCOPE_GROUPS, |scope| {
             each_message(scope, RECORDS, |record| match signal {
@@ -75,7 +77,8 @@ impl<'a, S: Sink> Walker<'a, '_, S> {
         self.sink.next_record(repeated);
         let name = Event::name_from(&body, event_name, self.sink);
         if self.wants_or_skips(name) {
-            self.sink.event(&self.resource, &Event { name, time, observed, span_id, attributes: &self.attributes.list });
+            self.sink
+                .event(&self.resource, &Event { name, time, observed, span_id, attributes: &self.attributes.list });
         }
         Ok(())
     }
@@ -96,7 +99,7 @@ impl<'a, S: Sink> Walker<'a, '_, S> {
             Ok(())
         })?;
         self.sink.next_record(repeated);
- if self.wants_or_skips(span.name) {
+        if self.wants_or_skips(span.name) {
             self.sink.span(&self.resource, &Span { attributes: &self.attributes.list, ..span });
         }
         Ok(())

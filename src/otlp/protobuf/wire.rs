@@ -90,8 +90,7 @@ fn tag(bytes: &mut &[u8]) -> Result<u64, Malformed> {
 #[inline(always)]
 fn content<'a>(tag: u64, bytes: &mut &'a [u8]) -> Result<Field<'a>, Malformed> {
     if tag & 7 == 2 {
-        let length = usize::try_from(varint(bytes)?).map_err(|_| Malformed::Truncated)?;
-        return bytes.split_off(..length).map(Field::Bytes).ok_or(Malformed::Truncated);
+        return length_delimited(bytes).map(Field::Bytes);
     }
     match tag & 7 {
         0 => varint(bytes).map(Field::Varint),
@@ -103,6 +102,12 @@ fn content<'a>(tag: u64, bytes: &mut &'a [u8]) -> Result<Field<'a>, Malformed> {
         5 => bytes.split_off(..4).map(|_| Field::Skipped).ok_or(Malformed::Truncated),
         _ => Err(Malformed::BadTag),
     }
+}
+
+#[inline(always)]
+pub fn length_delimited<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], Malformed> {
+    let length = usize::try_from(varint(bytes)?).map_err(|_| Malformed::Truncated)?;
+    bytes.split_off(..length).ok_or(Malformed::Truncated)
 }
 
 #[cold]

@@ -110,7 +110,7 @@ impl Store {
 
 impl Backend for Sqlite {
     fn connect(&self) -> Result<Box<dyn Connection>> {
-        self.connect_to(STATE_FILE, "PRAGMA journal_size_limit = 16777216")
+        self.connect_to(STATE_FILE, "PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -1024")
     }
 
     fn connect_journal(&self) -> Result<Box<dyn Connection>> {

@@ -34,14 +34,14 @@ fn size(mut amounts: Amounts) -> Amounts {
 
 impl Unmatched {
     fn of(session: &Session) -> Self {
-        let mut unmatched = Self { taken: vec![false; session.requests.len()], ..Self::default() };
-        let mut latest_first: Vec<_> = (0..).zip(&session.requests).collect();
+        let mut unmatched = Self { taken: vec![false; session.requests.len() as usize], ..Self::default() };
+        let mut latest_first: Vec<_> = session.requests.iter().collect();
         latest_first.sort_unstable_by_key(|(_, turn)| std::cmp::Reverse((turn.at, turn.amounts())));
         for (index, turn) in latest_first {
-            if let Some(id) = turn.link.request {
+            if let Some(id) = turn.id {
                 unmatched.by_id.entry(id).and_modify(|only| *only = None).or_insert(Some(index));
             }
-            for id in [None, Some(turn.link.request)] {
+            for id in [None, Some(turn.id)] {
                 unmatched.by_size.entry((size(turn.amounts()), id)).or_default().push(index);
             }
         }
@@ -68,7 +68,7 @@ impl Session {
         if self.imports.is_empty() {
             return Cow::Borrowed(self);
         }
-        let mut view = self.clone();
+        let mut view = Self { past: None, ..self.clone() };
         let mut imports: Vec<_> = std::mem::take(&mut view.imports).into_iter().collect();
         imports.sort_unstable_by_key(|(key, (at, _))| (*at, *key));
         // A transcript can date a request a little after the expired event that it would have matched.
@@ -141,12 +141,12 @@ impl Session {
 
     /// Gives a live request the agent, parent and name that it lacked.
     fn explain(&mut self, index: u32, request: &Request) {
-        let turn = &self.requests[index as usize];
-        let is_open = turn.fallback != Fallback::Named && !matches!(turn.owner, Owner::Agent(_));
+        let turn = &self.requests[index];
+        let is_open = turn.fallback != Fallback::Named && turn.owner.agent().is_none();
         let (start, at) = (turn.start(), turn.at);
         if let Some(agent) = self.fill_in_agent(request.actor).filter(|_| is_open) {
             self.tree.extend_life(agent, request.actor.workflow, start, at);
-            self.assign(Item::Request(index), Owner::Agent(agent));
+            self.assign(Item::Request(index), Owner::of(agent));
         }
         self.name_agent(request);
     }
@@ -177,7 +177,7 @@ impl Session {
     }
 
     fn fill_in_endings(&mut self, imported: Vec<(Millis, Ending)>) {
-        let nameless = (0..).zip(&self.endings).filter(|(_, end)| end.owner == Owner::Unknown);
+        let nameless = (0..).zip(&self.endings).filter(|(_, end)| end.owner == Owner::UNKNOWN);
         let mut nameless: BTreeSet<(Millis, u32)> = nameless.map(|(index, end)| (end.at, index)).collect();
         for (at, ending) in imported {
             let Some(agent) = self.fill_in_agent(ending.actor).filter(|&agent| self.tree[agent].endings.is_empty())
@@ -191,13 +191,13 @@ impl Session {
             {
                 Some(live) => {
                     nameless.remove(&live);
-                    self.assign(Item::Ending(live.1), Owner::Agent(agent));
+                    self.assign(Item::Ending(live.1), Owner::of(agent));
                 }
                 None => {
                     self.tree.extend_life(agent, ending.actor.workflow, at, at);
                     let index = self.endings.len() as u32;
-                    self.endings.push(super::End { at, owner: Owner::Unknown, fact: ending });
-                    self.assign(Item::Ending(index), Owner::Agent(agent));
+                    self.endings.push(super::End { at, owner: Owner::UNKNOWN, fact: ending });
+                    self.assign(Item::Ending(index), Owner::of(agent));
                 }
             }
         }

@@ -1,14 +1,14 @@
 //! A session's Agent calls, and when subagents that no record names were at work.
 
 use super::SILENCE;
-use crate::facts::{self, CallStep, Id, Millis};
+use crate::facts::{self, CallStep, Id, Millis, Name};
 use crate::ledger::session::OrderedMap;
 
 #[derive(Clone, Copy, Default)]
 struct Steps {
     accepted: Option<Millis>,
-    /// Its time, kind and duration.
-    result: Option<(Millis, CallStep, u32)>,
+    /// Its time, kind, duration and caller.
+    result: Option<(Millis, CallStep, u32, Name)>,
 }
 
 /// A call that started an agent.
@@ -27,42 +27,53 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub fn add(&mut self, at: Millis, call: &facts::Call) {
+    /// Returns the call's place, unless the record is of no use.
+    pub fn add(&mut self, at: Millis, call: &facts::Call) -> Option<u32> {
         // With no id, a decision cannot be told from its result's; the result alone has all that a call needs.
         let id = match call.id {
-            None if call.step == CallStep::Accepted => return,
+            None if call.step == CallStep::Accepted => return None,
             id => id.unwrap_or_else(|| Id::of_parts([self.by_id.len() as u64])),
         };
-        let steps = self.by_id.entry(id).or_default();
+        let entry = self.by_id.entry(id);
+        let (place, steps) = (entry.index(), entry.or_default());
         if call.step == CallStep::Accepted {
             steps.accepted = Some(steps.accepted.map_or(at, |earlier| earlier.min(at)));
         } else {
             // A step that says no agent started outranks any other.
-            let results = steps.result.into_iter().chain([(at, call.step, call.duration)]);
+            let results = steps.result.into_iter().chain([(at, call.step, call.duration, call.actor.agent)]);
             steps.result = results.max_by_key(|&result| (result.1 >= CallStep::Refused, result));
+        }
+        Some(place as u32)
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_id.len()
+    }
+
+    /// From its first record to its last, or from its start if that is earlier.
+    pub fn span(&self, call: u32) -> (Millis, Millis) {
+        let Steps { accepted, result } = self.by_id[call as usize];
+        let times =
+            result.into_iter().flat_map(|(at, _, duration, _)| [at - Millis::from(duration), at]).chain(accepted);
+        times.fold((Millis::MAX, Millis::MIN), |(from, to), at| (from.min(at), to.max(at)))
+    }
+
+    pub fn spawn(&self, call: u32) -> Option<Spawn> {
+        let Steps { accepted, result } = self.by_id[call as usize];
+        match result {
+            Some((_, CallStep::Refused | CallStep::Invalid, ..)) => None,
+            Some((at, step, duration, _)) => Some(Spawn {
+                start: accepted.unwrap_or(at - Millis::from(duration)),
+                result: Some((at, step == CallStep::Failed)),
+            }),
+            None => accepted.map(|start| Spawn { start, result: None }),
         }
     }
 
-    /// In order of their start.
-    pub fn spawns(&self) -> Vec<Spawn> {
-        let spawn = |steps: &Steps| match steps.result {
-            Some((_, CallStep::Refused | CallStep::Invalid, _)) => None,
-            Some((at, step, duration)) => Some(Spawn {
-                start: steps.accepted.unwrap_or(at - Millis::from(duration)),
-                result: Some((at, step == CallStep::Failed)),
-            }),
-            None => steps.accepted.map(|start| Spawn { start, result: None }),
-        };
-        let mut spawns: Vec<_> = self.by_id.values().filter_map(spawn).collect();
-        spawns.sort();
-        spawns
-    }
-
-    pub fn refusals(&self) -> impl Iterator<Item = Millis> {
-        let refusal = |steps: &Steps| {
-            steps.result.filter(|(_, step, _)| *step == CallStep::Refused).map(|(at, ..)| steps.accepted.unwrap_or(at))
-        };
-        self.by_id.values().filter_map(refusal)
+    /// The time and the caller of a call that a cap stopped.
+    pub fn refusal(&self, call: u32) -> Option<(Millis, Name)> {
+        let Steps { accepted, result } = self.by_id[call as usize];
+        result.filter(|result| result.1 == CallStep::Refused).map(|(at, .., caller)| (accepted.unwrap_or(at), caller))
     }
 
     pub fn has_nameless_activity(&self) -> bool {
@@ -80,9 +91,9 @@ impl Calls {
         !is_routine
     }
 
-    /// The last sign of life that could be that of a nameless run which started at `start`.
-    pub fn quiet_since(&self, start: Millis) -> Millis {
+    /// When a nameless run that started at `start` falls silent, given every sign of life that could be its own.
+    pub fn silent_at(&self, start: Millis) -> Millis {
         let next = self.spells.get(self.spells.partition_point(|(_, to)| *to < start));
-        next.filter(|(from, _)| *from < start + SILENCE).map_or(start, |(_, to)| *to)
+        next.filter(|(from, _)| *from < start + SILENCE).map_or(start, |(_, to)| *to) + SILENCE
     }
 }

@@ -1,33 +1,31 @@
 //! Makes one run of each call, the agent that it started, and the ending that they share.
 
+use super::SILENCE;
 use super::calls::Spawn;
-use super::segments::{Run, agent_runs};
-use crate::facts::{Ending, Life, MINUTE, Millis, Outcome, SECOND};
+use super::past::Present;
+use super::segments::Run;
+use crate::facts::{Ending, MINUTE, Millis, Outcome, SECOND};
 use crate::ledger::session::{Owner, Session};
 
 /// A background spawn returns at once, so a result that takes this long is a foreground one.
 const FOREGROUND: Millis = 2 * SECOND;
 /// A completion's duration reaches back to its call, give or take this.
-const ROUNDING: Millis = 5;
+pub const ROUNDING: Millis = 5;
 /// One that reaches back no nearer than this to any call is a follow-up's.
 const LAUNCH: Millis = MINUTE;
 
-/// Every run of the session; those of one agent are in order.
-pub fn runs(session: &Session, lives: &[Option<Life>]) -> Vec<Run> {
-    let mut runs = Vec::with_capacity(session.tree.len());
-    for ((index, agent), life) in session.tree.iter().zip(lives) {
-        if let Some(life) = life {
-            agent_runs(session, index, agent, life, &mut runs);
-        }
+/// Adds calls and nameless endings to the runs of named agents. Nothing is matched across a silence.
+pub fn complete(session: &Session, present: &Present, runs: &mut Vec<Run>) {
+    add_nameless_endings(session, present, runs);
+    let mut spawns: Vec<_> = present.calls.iter().filter_map(|&call| session.calls.spawn(call)).collect();
+    spawns.sort();
+    let spawns = pair_foreground_results(session, spawns, runs);
+    let spawns = end_by_results(spawns, runs);
+    let spawns = pair_by_start(session, &spawns, runs);
+    for spawn in pair_the_rest(session, spawns, runs) {
+        let (start, end, reach) = (spawn.start, own_end(&spawn), session.calls.silent_at(spawn.start));
+        runs.push(Run { start, end, reach, is_birth: true, is_called: true, ..Run::default() });
     }
-    add_nameless_endings(session, lives, &mut runs);
-    let spawns = pair_foreground_results(session, session.calls.spawns(), &mut runs);
-    let spawns = end_by_results(lives, spawns, &mut runs);
-    let spawns = pair_by_start(session, &spawns, &mut runs);
-    for spawn in pair_the_rest(session, spawns, &mut runs) {
-        runs.push(Run { start: spawn.start, end: own_end(&spawn), is_birth: true, is_called: true, ..Run::default() });
-    }
-    runs
 }
 
 /// The open runs of named agents, to be ended in order of time by records that do not say whose they are.
@@ -38,29 +36,32 @@ struct OpenRuns {
 }
 
 impl OpenRuns {
-    fn of(runs: &[Run], lives: &[Option<Life>]) -> Self {
+    fn of(runs: &[Run]) -> Self {
         let open =
             runs.iter().enumerate().filter(|(_, run)| run.end.is_none() && is_callable(run) && !run.goes_on_elsewhere);
-        let mut later: Vec<_> =
-            open.filter_map(|(index, run)| Some((lives[run.agent? as usize]?.last, run.start, index))).collect();
+        let mut later: Vec<_> = open.map(|(index, run)| (run.last, run.start, index)).collect();
         later.sort_unstable_by(|a, b| b.cmp(a));
         Self { later, quiet: Vec::new() }
     }
 
-    /// Takes the one that fell quiet last before `at`, unless it started before `since`.
-    fn take(&mut self, since: Millis, at: Millis) -> Option<usize> {
+    /// Takes the one that fell quiet last before `at`: if it started `since`, or where that is unknown, if it has not
+    /// fallen silent.
+    fn take(&mut self, since: Option<Millis>, at: Millis) -> Option<usize> {
         self.quiet.extend(std::iter::from_fn(|| self.later.pop_if(|(last, ..)| *last <= at)));
-        self.quiet.pop_if(|(_, start, _)| *start >= since).map(|(.., index)| index)
+        self.quiet
+            .pop_if(|(last, start, _)| since.map_or(at < *last + SILENCE, |since| *start >= since))
+            .map(|(.., index)| index)
     }
 }
 
-fn add_nameless_endings(session: &Session, lives: &[Option<Life>], runs: &mut Vec<Run>) {
-    let mut nameless: Vec<_> = (0..).zip(&session.endings).filter(|(_, end)| end.owner == Owner::Unknown).collect();
+fn add_nameless_endings(session: &Session, present: &Present, runs: &mut Vec<Run>) {
+    let endings = present.endings.iter().map(|&ending| (ending, &session.endings[ending as usize]));
+    let mut nameless: Vec<_> = endings.filter(|(_, end)| end.owner == Owner::UNKNOWN).collect();
     nameless.sort_by_key(|(_, end)| (end.at, end.fact.outcome, end.fact.duration));
-    let mut open = OpenRuns::of(if nameless.is_empty() { &[] } else { runs }, lives);
+    let mut open = OpenRuns::of(if nameless.is_empty() { &[] } else { runs });
     for (index, end) in nameless {
-        let start = end.at - Millis::from(end.fact.duration);
-        let since = if tells_its_start(&end.fact) { start - ROUNDING } else { Millis::MIN };
+        let start = end.start();
+        let since = tells_its_start(&end.fact).then_some(start - ROUNDING);
         let ended = Run { end: Some((end.at, end.fact.outcome)), ending: Some(index), ..Run::default() };
         match open.take(since, end.at) {
             Some(named) => (runs[named].end, runs[named].ending) = (ended.end, ended.ending),
@@ -94,7 +95,7 @@ fn is_callable(run: &Run) -> bool {
 fn pair_foreground_results(session: &Session, spawns: Vec<Spawn>, runs: &mut [Run]) -> Vec<Spawn> {
     let foreground = |(index, run): (usize, &Run)| {
         let end = &session.endings[run.ending.filter(|_| is_callable(run))? as usize];
-        (!end.fact.background).then_some((end.at, end.at - Millis::from(end.fact.duration), end.fact.outcome, index))
+        (!end.fact.background).then_some((end.at, end.start(), end.fact.outcome, index))
     };
     let mut endings: Vec<_> = runs.iter().enumerate().filter_map(foreground).collect();
     endings.sort_unstable();
@@ -121,12 +122,12 @@ fn pair_foreground_results(session: &Session, spawns: Vec<Spawn>, runs: &mut [Ru
 
 /// A result that follows an agent's last answer is a foreground one, whose completion we never got. A background
 /// result comes before any answer. Returns the calls that ended no run.
-fn end_by_results(lives: &[Option<Life>], mut spawns: Vec<Spawn>, runs: &mut [Run]) -> Vec<Spawn> {
-    let mut open = OpenRuns::of(runs, lives);
+fn end_by_results(mut spawns: Vec<Spawn>, runs: &mut [Run]) -> Vec<Spawn> {
+    let mut open = OpenRuns::of(runs);
     spawns.sort_by_key(|spawn| spawn.result);
     spawns.retain(|spawn| {
         let Some((at, failed)) = spawn.result else { return true };
-        let Some(run) = open.take(spawn.start, at).map(|index| &mut runs[index]) else { return true };
+        let Some(run) = open.take(Some(spawn.start), at).map(|index| &mut runs[index]) else { return true };
         (run.start, run.end, run.is_called) = (spawn.start, Some((at, outcome_of(failed))), true);
         false
     });
@@ -154,10 +155,15 @@ fn pair_by_start(session: &Session, spawns: &[Spawn], runs: &mut [Run]) -> Vec<S
     let (mut spawns, mut free, mut left) = (spawns.iter().copied().peekable(), Vec::new(), Vec::new());
     for index in uncalled(session, runs) {
         let run = &mut runs[index];
-        let (slack, reach) = if is_timed_completion(session, run) { (ROUNDING, LAUNCH) } else { (0, Millis::MAX) };
+        let is_timed = is_timed_completion(session, run);
+        let slack = if is_timed { ROUNDING } else { 0 };
+        let fits = |spawn: &mut Spawn| match is_timed {
+            true => run.start - spawn.start <= LAUNCH,
+            false => run.start < session.calls.silent_at(spawn.start),
+        };
         free.extend(std::iter::from_fn(|| spawns.next_if(|spawn| spawn.start <= run.start + slack)));
         left.extend(std::iter::from_fn(|| free.pop_if(|spawn| own_end(spawn).is_some_and(|(at, _)| at < run.start))));
-        if let Some(spawn) = free.pop_if(|spawn| run.start - spawn.start <= reach) {
+        if let Some(spawn) = free.pop_if(fits) {
             (run.start, run.is_called) = (spawn.start, true);
         }
     }
@@ -171,10 +177,15 @@ fn pair_the_rest(session: &Session, mut spawns: Vec<Spawn>, runs: &mut [Run]) ->
     let (mut spawns, mut left) = (spawns.into_iter().peekable(), Vec::new());
     for index in uncalled(session, runs) {
         let run = &mut runs[index];
-        let since = if is_timed_completion(session, run) { run.start } else { Millis::MIN };
-        left.extend(std::iter::from_fn(|| spawns.next_if(|spawn| spawn.start < since)));
+        let is_timed = is_timed_completion(session, run);
+        let is_too_early = |spawn: &Spawn| match is_timed {
+            true => spawn.start < run.start,
+            false => session.calls.silent_at(spawn.start) <= run.start,
+        };
+        left.extend(std::iter::from_fn(|| spawns.next_if(is_too_early)));
         if let Some(spawn) = spawns.next_if(|spawn| spawn.start <= run.end.map_or(run.start + LAUNCH, |(at, _)| at)) {
             (run.start, run.is_called) = (run.start.min(spawn.start), true);
+            run.reach = run.reach.max(session.calls.silent_at(spawn.start));
             // A call that is known only from a result with no duration seems to start after its agent.
             let returned = spawn.result.filter(|&(at, _)| at == spawn.start && run.end.is_none());
             run.end = run.end.or(returned.map(|(at, failed)| (at, outcome_of(failed))));

@@ -2,14 +2,19 @@
 
 use super::SILENCE;
 use crate::facts::{Life, Millis, Name, Outcome};
-use crate::ledger::session::{Agent, Session};
+use crate::ledger::session::Session;
 
 #[derive(Clone, Copy, Default)]
 pub struct Run {
     pub start: Millis,
-    /// `None` until something ends it. A silence that still goes on is not looked at here.
+    /// `None` until something ends it.
     pub end: Option<(Millis, Outcome)>,
+    /// When it falls silent, or fell, if no record ends it. That is looked at last.
+    pub silent_at: Option<Millis>,
     pub agent: Option<u32>,
+    /// The agent's last record in this session, and the last in its whole subtree.
+    pub last: Millis,
+    pub last_in_subtree: Millis,
     pub ending: Option<u32>,
     pub workflow: Name,
     /// The first run of an agent that started in this session, rather than a follow-up or a carry-over.
@@ -17,13 +22,17 @@ pub struct Run {
     pub is_called: bool,
     /// Another session has its later records, and counts its ending.
     pub goes_on_elsewhere: bool,
+    /// Until this time, a record that comes later could still be matched with its call or its agent.
+    pub reach: Millis,
 }
 
-pub fn agent_runs(session: &Session, index: u32, agent: &Agent, life: &Life, runs: &mut Vec<Run>) {
-    let request = |request: &u32| &session.requests[*request as usize];
+pub fn agent_runs(session: &Session, index: u32, life: &Life, last_in_subtree: Millis, runs: &mut Vec<Run>) {
+    let agent = &session.tree[index];
+    let request = |request: &u32| &session.requests[*request];
     let up_to = |time: Millis| agent.requests.partition_point(|found| request(found).at <= time);
     let turn_after = |time: Millis| agent.requests[up_to(time)..].iter().map(request).find(|turn| turn.role.is_turn());
-    let blank = Run { agent: Some(index), workflow: agent.workflow, ..Run::default() };
+    let blank =
+        Run { agent: Some(index), last: life.last, last_in_subtree, workflow: agent.workflow, ..Run::default() };
     // Ends `run` at each past silence before `until`, stepping a silence at a time. A parent's own gaps are no
     // silence, since its children may have filled them.
     let cut_at_silences = |run: &mut Run, until: Millis, runs: &mut Vec<Run>| {
@@ -51,7 +60,7 @@ pub fn agent_runs(session: &Session, index: u32, agent: &Agent, life: &Life, run
             let failed_request = end.fact.outcome == Outcome::Failed && outcome == Outcome::Completed;
             let start = match turn_after(ended).filter(|turn| turn.at <= end.at) {
                 Some(turn) => turn.start(),
-                None if failed_request && end.at > ended => end.at - Millis::from(end.fact.duration),
+                None if failed_request && end.at > ended => end.start(),
                 None => continue,
             };
             runs.push(std::mem::replace(&mut run, Run { start: start.max(ended), ..blank }));
@@ -68,5 +77,5 @@ pub fn agent_runs(session: &Session, index: u32, agent: &Agent, life: &Life, run
     if let Some(later) = agent.life_elsewhere().filter(|other| run.end.is_none() && other.last > life.last) {
         (run.end, run.goes_on_elsewhere) = (later.ending.filter(|(at, _)| *at >= life.last), true);
     }
-    runs.push(run);
+    runs.push(Run { reach: if run.ending.is_none() { life.last + SILENCE } else { 0 }, ..run });
 }
