@@ -26,7 +26,7 @@ jobs:
         with:
           init-shell: none
           micromamba-binary-path: /usr/local/bin/micromamba
-      - run: apt-get update && apt-get install -y --no-install-recommends python3-venv shellcheck
+      - run: apt-get update && apt-get install -y --no-install-recommends python3-venv
       - run: rustup component add clippy rustfmt
       - run: .ci/run
 

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use spawnmeter::facts::{HOUR, Millis, now};
+use spawnmeter::facts::{DAY, HOUR, Millis, now};
 use spawnmeter::simulation::{Exporter, Setup, Shape, interleave};
 
 use crate::Run;
@@ -10,7 +10,7 @@ use crate::figures::figure;
 use crate::journal::Journal;
 use crate::process::{assert_total, is_total, resident_mib};
 use crate::support::{COST, Collector, eventually};
-use crate::traffic::{ANY_SIZE, DAY, TERSE, cost};
+use crate::traffic::{ANY_SIZE, TERSE, cost};
 
 const SEATS: u64 = 5000;
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use spawnmeter::facts::{HOUR, Millis, now};
+use spawnmeter::facts::{DAY, Millis, now};
 use spawnmeter::simulation::{Exporter, Fleet, Message, Session, Setup, Shape};
 
 use crate::link::{BUSY, Connections, Link, PROTOBUF, Parcel};
@@ -11,7 +11,6 @@ use crate::support::Collector;
 pub const ANY_SIZE: Shape = Shape::UpTo(10_000);
 /// The recommended settings, without the records that leave no trace in the collector.
 pub const TERSE: &[Setup] = &[Setup { terse: true, ..Setup::EVENTS_AND_METRICS }];
-pub const DAY: Millis = 24 * HOUR;
 /// Exports that are built at a time.
 pub const CHUNK: usize = 10_000;
 const ROUNDS: i64 = 2000;

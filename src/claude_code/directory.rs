@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::intake::plain_spelling;
-use super::{MAX_TEXT_BYTES, Pseudonyms};
+use super::{MAX_TEXT_BYTES, Pseudonyms, sheet};
 
 const USER_COLUMNS: [&str; 9] =
     ["email", "useremail", "emailaddress", "workemail", "mail", "user", "userid", "username", "enduserid"];
@@ -19,8 +19,6 @@ pub enum DirectoryError {
     TwoTeams { line: u64, first: String, second: String },
     #[error("line {0}: a cell is too long, or holds a line break or another control character; is a quote not closed?")]
     Unclosed(u64),
-    #[error(transparent)]
-    Csv(#[from] csv::Error),
 }
 
 #[derive(Debug, Default)]
@@ -34,28 +32,9 @@ impl Directory {
     pub const UNASSIGNED: &str = "unassigned";
 
     pub fn parse(file: &[u8], pseudonyms: Option<&Pseudonyms>) -> Result<Self, DirectoryError> {
-        let text = str::from_utf8(file)?;
-        // The delimiter is whichever one yields the header.
-        for delimiter in *b",;\t|" {
-            let mut reader = csv::ReaderBuilder::new();
-            reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-            let mut rows = reader.from_reader(text.as_bytes()).into_records();
-            if let Some(columns) = rows.by_ref().flatten().find_map(|row| header(&row)) {
-                return Self::from_rows(rows, columns, pseudonyms);
-            }
-        }
-        Err(DirectoryError::NoHeader)
-    }
-
-    fn from_rows(
-        rows: impl Iterator<Item = csv::Result<csv::StringRecord>>,
-        columns: (usize, usize),
-        pseudonyms: Option<&Pseudonyms>,
-    ) -> Result<Self, DirectoryError> {
+        let (columns, rows) = sheet::below(str::from_utf8(file)?, header).ok_or(DirectoryError::NoHeader)?;
         let mut teams = HashMap::<String, String>::default();
-        for row in rows {
-            let row = row?;
-            let line = row.position().map_or(0, csv::Position::line);
+        for (line, row) in rows {
             let [user, team] = [columns.0, columns.1].map(|column| row.get(column).unwrap_or_default());
             if [user, team].iter().any(|cell| cell.contains(char::is_control) || cell.len() > MAX_TEXT_BYTES) {
                 return Err(DirectoryError::Unclosed(line));

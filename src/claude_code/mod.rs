@@ -13,6 +13,7 @@ mod reader;
 mod rejection;
 mod sender;
 pub mod settings;
+mod sheet;
 pub mod transcripts;
 pub mod vocabulary;
 

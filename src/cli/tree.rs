@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::import::{PriceOptions, read_histories};
 use super::print::{self, plain};
 use super::sessions::PATH;
 use crate::claude_code::transcripts::Exporter;
 use crate::claude_code::{self, Intake};
-use crate::client::{Connection, WebOptions, path_segment};
+use crate::client::{Connection, WebOptions};
 use crate::facts::{Commit, now};
 use crate::ledger::view::{Limits, Rollup};
 use crate::ledger::{Archive, ArchiveError, Ledger, StoredSession};
@@ -77,7 +78,7 @@ impl Tree {
 
 /// The session with this id, or the only one whose id starts with it.
 fn fetch(collector: &Connection, prefix: &str) -> Result<Vec<u8>, String> {
-    let session = |id: &str| collector.find(&format!("{PATH}/{}", path_segment(id)), &[]);
+    let session = |id: &str| collector.find(&format!("{PATH}/{}", utf8_percent_encode(id, NON_ALPHANUMERIC)), &[]);
     if let Some(body) = session(prefix)? {
         return Ok(body);
     }

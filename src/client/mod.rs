@@ -18,7 +18,7 @@ use ureq::http::{Response, StatusCode, Uri};
 
 use crate::claude_code::settings::Proxy;
 use crate::net::Tokens;
-use crate::otlp::Signal;
+use crate::otlp::{Encoding, RpcStatus, Signal};
 
 /// The collector's web address, for commands that read.
 #[derive(Args, Clone, Debug)]
@@ -142,7 +142,8 @@ impl Connection {
         let mut retries = 0;
         loop {
             let request = self.authorized(self.agent.post(format!("{}{}", self.address, Signal::Logs.http_path())));
-            let answer = answer(request.content_type("application/x-protobuf").send(body), Self::LARGEST_OTLP_ANSWER);
+            let answer =
+                answer(request.content_type(Encoding::Protobuf.content_type()).send(body), Self::LARGEST_OTLP_ANSWER);
             match (self.retry.pause_after(&answer, retries), answer) {
                 (Some(pause), _) => std::thread::sleep(pause),
                 (None, Ok(response)) if response.status() == StatusCode::OK => {
@@ -200,23 +201,7 @@ impl Connection {
     }
 }
 
-/// The part of `google.rpc.Status` that is for people.
-#[derive(Message)]
-struct RpcStatus {
-    #[prost(string, tag = "2")]
-    message: String,
-}
-
 fn answer(response: Result<Response<ureq::Body>, ureq::Error>, limit: u64) -> Answer {
     let (head, body) = response?.into_parts();
     Ok(Response::from_parts(head, body.into_with_config().limit(limit).read_to_vec()?))
-}
-
-/// Text as one segment of a URL's path.
-pub fn path_segment(text: &str) -> String {
-    let byte = |byte: u8| match byte.is_ascii_alphanumeric() || byte == b'-' {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(byte).collect()
 }

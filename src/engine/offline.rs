@@ -4,7 +4,9 @@ use std::path::Path;
 
 use crate::facts::{Entry, now};
 use crate::ledger::{Archive, Ledger};
-use crate::store::{FolderLock, Location, Result, STATE_FILE, Store, StoreError, Wishes, private_file};
+use crate::store::{
+    FolderLock, Location, Result, STATE_FILE, Store, StoreError, Wishes, parent, private_file, sync_parent,
+};
 
 /// Follows the journal to its head as any replica would, storing the checkpoints on the way.
 pub fn catch_up(store: &Store) -> Result<Ledger> {
@@ -61,7 +63,7 @@ pub fn backup(store: &Store, file: &Path) -> Result {
     if file.exists() {
         return Err(StoreError::Refused(format!("{} exists already", file.display())));
     }
-    let beside = file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let beside = parent(file);
     let folder = tempfile::Builder::new().prefix(".spawnmeter-").tempdir_in(beside).map_err(file_fault(beside))?;
     let mut copy = Store::open(&Location::Folder(folder.path().into()), Some(&Wishes::default()))?;
     store.copy_into(&mut copy)?;
@@ -69,9 +71,7 @@ pub fn backup(store: &Store, file: &Path) -> Result {
     copy.flush_logs()?;
     drop(copy);
     std::fs::rename(folder.path().join(STATE_FILE), file).map_err(file_fault(file))?;
-    #[cfg(unix)]
-    std::fs::File::open(beside).and_then(|folder| folder.sync_all()).map_err(file_fault(beside))?;
-    Ok(())
+    sync_parent(file).map_err(file_fault(beside))
 }
 
 /// Fills an unused location from a backup.

@@ -11,6 +11,7 @@ pub type Millis = i64;
 pub const SECOND: Millis = 1000;
 pub const MINUTE: Millis = 60 * SECOND;
 pub const HOUR: Millis = 60 * MINUTE;
+pub const DAY: Millis = 24 * HOUR;
 
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
@@ -57,7 +58,7 @@ impl Calendar {
 
     pub fn day(&self, at: Millis) -> Day {
         let offset = Millis::from(self.0.to_offset(timestamp(at)).seconds()) * SECOND;
-        Day((at.saturating_add(offset) / (24 * HOUR)).clamp(0, u16::MAX.into()) as u16)
+        Day((at.saturating_add(offset) / DAY).clamp(0, u16::MAX.into()) as u16)
     }
 
     pub fn start_of(&self, day: Day) -> Millis {

@@ -12,7 +12,7 @@ pub mod labels;
 mod names;
 
 pub use amounts::{Amounts, Measure, NANOS_PER_USD, usd};
-pub use calendar::{Calendar, Day, HOUR, MINUTE, Millis, SECOND, now, rfc3339};
+pub use calendar::{Calendar, DAY, Day, HOUR, MINUTE, Millis, SECOND, now, rfc3339};
 pub use entry::{Batch, Commit, Entry, Policy, Profile};
 pub use fact::*;
 pub use names::{Id, Name, Names};

@@ -129,6 +129,13 @@ impl Fleet {
         }
     }
 
+    /// Journal time has stepped back `from` a later one. What was dated since keeps its age.
+    pub(super) fn backdate(&mut self, from: Millis, now: Millis) {
+        let series = self.families.values_mut().flat_map(Table::values_mut);
+        let times = series.flat_map(|series| [&mut series.born, &mut series.changed]).chain([&mut self.swept]);
+        times.filter(|time| **time > now).for_each(|time| *time -= from - now);
+    }
+
     fn retain_users(&mut self, keep: impl Fn(&str, &Series) -> bool) {
         if let Some(table) = self.families.get_mut(&Family::User) {
             table.retain(|key, series| keep(key, series));
@@ -149,7 +156,8 @@ fn place(table: &Table, key: &mut String, labels: &str, mut parts: [&str; 3], li
         match step {
             0 => {}
             3 => labels = &overflowed,
-            4 => parts = [OVERFLOW; 3],
+            // A family that has no second part would show it and its overflow as one series.
+            4 => parts = [OVERFLOW, if parts[1].is_empty() { "" } else { OVERFLOW }, OVERFLOW],
             _ if parts[step - 1].is_empty() => {}
             _ => parts[step - 1] = OVERFLOW,
         }
@@ -166,6 +174,26 @@ fn place(table: &Table, key: &mut String, labels: &str, mut parts: [&str; 3], li
 mod tests {
     use super::*;
     use crate::facts::Measure;
+
+    #[test]
+    fn a_source_named_like_the_overflow_is_no_second_series() {
+        let (mut fleet, policy) = (Fleet::default(), Policy { max_user_series: 100, ..Policy::DEFAULT });
+        for person in 1..300 {
+            let source = if person < 200 { OVERFLOW.into() } else { format!("source{person}") };
+            fleet.post_for_user(
+                &format!("team_id={person}"),
+                person,
+                "x",
+                &source,
+                Amounts::of(Measure::Cost, 1),
+                0,
+                &policy,
+            );
+        }
+        let is_overflow =
+            |(labels, parts, _): &(&str, [&str; 3], &Series)| *labels == "team_id=other" && parts[2] == OVERFLOW;
+        assert_eq!(fleet.series(Family::User).filter(is_overflow).count(), 1);
+    }
 
     #[test]
     fn overflow_takes_the_agent_first_the_team_last_and_loses_nothing() {

@@ -8,6 +8,8 @@ use crate::facts::{MINUTE, Millis};
 
 /// A session is active until nothing new has arrived for this long.
 pub const IDLE_AFTER: Millis = 15 * MINUTE;
+/// A commit this far behind journal time means that the clock was wrong, and has been set back.
+const STEP_BACK: Millis = 5 * MINUTE;
 
 #[derive(Default)]
 pub struct Timers {
@@ -29,6 +31,18 @@ impl Timers {
 }
 
 impl Ledger {
+    /// Journal time waits for a clock that is a little behind. Returns whether it has stepped back instead.
+    pub(super) fn set_time(&mut self, time: Millis, archive: &mut dyn Archive) -> Result<bool> {
+        let steps_back = time < self.state.now - STEP_BACK;
+        if steps_back {
+            // Their timers would never come due.
+            self.retire_longest_idle(self.active, archive)?;
+            self.state.fleet.backdate(self.state.now, time);
+        }
+        self.state.now = if steps_back { time } else { self.state.now.max(time) };
+        Ok(steps_back)
+    }
+
     pub(super) fn tick(&mut self, archive: &mut dyn Archive) -> Result {
         let now = self.state.now;
         let mut due = std::mem::take(&mut self.timers.unsettled);
@@ -72,12 +86,16 @@ impl Ledger {
         if self.active <= limit {
             return Ok(());
         }
+        let surplus = self.active - limit + limit / 10;
+        self.tally.retired_early += surplus as u64;
+        self.retire_longest_idle(surplus, archive)
+    }
+
+    fn retire_longest_idle(&mut self, sessions: usize, archive: &mut dyn Archive) -> Result {
         let active = self.residents().filter(|session| session.is_active());
         let mut oldest: Vec<_> =
             active.map(|session| (session.last_seen(), session.number(), session.id().clone())).collect();
         oldest.sort_unstable();
-        oldest.truncate(self.active - limit + limit / 10);
-        self.tally.retired_early += oldest.len() as u64;
-        oldest.into_iter().try_for_each(|(_, _, id)| self.settle(&id, true, archive))
+        oldest.into_iter().take(sessions).try_for_each(|(_, _, id)| self.settle(&id, true, archive))
     }
 }

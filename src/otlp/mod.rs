@@ -10,7 +10,7 @@ mod response;
 
 pub use receiver::{Body, Consumer, Limits, Receiver};
 pub use record::{Attribute, Event, MAX_ATTRIBUTES, Point, Sink, Span, Temporality, Value};
-pub use response::{Refusal, Rejected};
+pub use response::{Refusal, Rejected, RpcStatus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {

@@ -58,11 +58,11 @@ impl From<DecodeError> for Refusal {
 
 /// `google.rpc.Status`, without its details.
 #[derive(Message)]
-struct RpcStatus {
+pub struct RpcStatus {
     #[prost(int32, tag = "1")]
     code: i32,
     #[prost(string, tag = "2")]
-    message: String,
+    pub message: String,
 }
 
 impl Refusal {

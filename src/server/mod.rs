@@ -3,6 +3,7 @@
 mod gates;
 mod ingest;
 pub mod options;
+mod signals;
 
 pub use options::Options;
 
@@ -25,6 +26,7 @@ use crate::web::{self, Site};
 use gates::Gates;
 use ingest::Ingest;
 use options::Identity;
+use signals::Signals;
 
 /// A line for the operator.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -219,37 +221,4 @@ fn intake(options: &Options, settings: &Settings, watcher: &mut Watcher) -> Resu
         })?;
     }
     Ok(intake)
-}
-
-/// Listened for from the start, so that an early SIGTERM drains too.
-struct Signals {
-    #[cfg(unix)]
-    kinds: [tokio::signal::unix::Signal; 2],
-}
-
-#[cfg(unix)]
-impl Signals {
-    fn listen() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self { kinds: [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?] })
-    }
-
-    async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.kinds;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    }
-}
-
-#[cfg(not(unix))]
-impl Signals {
-    fn listen() -> std::io::Result<Self> {
-        Ok(Self {})
-    }
-
-    async fn next(&mut self) {
-        tokio::signal::ctrl_c().await.ok();
-    }
 }

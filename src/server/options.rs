@@ -36,7 +36,7 @@ pub struct Options {
     #[arg(long, env = "SPAWNMETER_IDENTITY", value_name = "MODE")]
     pub identity: Option<Identity>,
 
-    /// An attribute that becomes a label on every series and a report dimension; repeatable
+    /// An attribute that becomes a report dimension, and a label on fleet counters and session gauges; repeatable
     #[arg(long, env = "SPAWNMETER_LABEL", value_name = "ATTRIBUTE", value_delimiter = ',', default_value = Label::TEAM_ATTRIBUTE, help_heading = "Series")]
     pub label: Vec<Label>,
     /// A CSV file of users and teams, reloaded when it changes

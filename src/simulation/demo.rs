@@ -1,9 +1,8 @@
 //! The fleet that `spawnmeter demo` shows.
 
 use super::{Exporter, Fleet, Message, Session, Setup, Shape};
-use crate::facts::{HOUR, MINUTE, Millis, SECOND};
+use crate::facts::{DAY, HOUR, MINUTE, Millis, SECOND};
 
-const DAY: Millis = 24 * HOUR;
 const DAYS: i64 = 30;
 const USERS: u64 = 40;
 /// Live sessions are numbered from here, clear of the history's.

@@ -13,7 +13,7 @@ mod sqlite;
 pub use archive::Snapshot;
 pub use schema::{FORMAT, Settings, Wishes};
 pub use sessions::{SessionQuery, Sort};
-pub use sqlite::{FolderLock, STATE_FILE, private_file};
+pub use sqlite::{FolderLock, STATE_FILE, parent, private_file, sync_parent};
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};

@@ -44,13 +44,14 @@ fn flags_page() -> String {
                 .first()
                 .map_or(described.into(), |default| format!("`{}`", default.display()));
             let variable = argument.get_env().map_or(String::new(), |variable| format!("`{}`", variable.display()));
-            writeln!(text, "| `{}` | {variable} | {default} | {help} |", words.join(" ")).unwrap();
+            writeln!(text, "| `{}` | {variable} | {default} | {help} |", words.join(" ").replace('|', "\\|")).unwrap();
         }
     }
     text
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the page has Linux's default paths")]
 fn the_flags_page_is_the_binarys() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(page("docs/flags.md"), flags_page()).unwrap();
@@ -163,6 +164,14 @@ fn the_openapi_document_fits_the_routes_and_their_answers() {
     }
 }
 
+fn anchors(page: &Path) -> BTreeSet<String> {
+    let anchor = |heading: &str| {
+        let kept = heading.replace(|found: char| !found.is_alphanumeric() && !" -_".contains(found), "");
+        kept.trim().to_lowercase().replace(' ', "-")
+    };
+    std::fs::read_to_string(page).unwrap().lines().filter(|line| line.starts_with('#')).map(anchor).collect()
+}
+
 #[test]
 fn every_link_in_the_docs_leads_somewhere() {
     for file in page("docs")
@@ -173,13 +182,13 @@ fn every_link_in_the_docs_leads_somewhere() {
         .filter(|file| file.is_file())
     {
         let text = std::fs::read_to_string(&file).unwrap();
-        let targets = text
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next())
-            .filter(|target| !target.contains("://"));
+        let targets =
+            text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|target| !target.contains("://"));
         for target in targets {
-            assert!(file.parent().unwrap().join(target).exists(), "{} links to {target}", file.display());
+            let (path, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let linked = if path.is_empty() { file.clone() } else { file.parent().unwrap().join(path) };
+            let is_found = if anchor.is_empty() { linked.exists() } else { anchors(&linked).contains(anchor) };
+            assert!(is_found, "{} links to {target}", file.display());
         }
     }
 }

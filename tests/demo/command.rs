@@ -55,7 +55,7 @@ fn it_shows_a_month_a_runaway_and_every_finding_and_leaves_nothing_behind() {
     let spent = reader.sum(COST);
     eventually("more live spend", 60, || (reader.sum(COST) > spent).then_some(()));
 
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", demo.0.id())]).status().unwrap().success());
+    crate::support::signal("INT", demo.0.id());
     assert!(demo.0.wait().unwrap().success());
     assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 0);
     assert!(!reader.data_dir().exists());

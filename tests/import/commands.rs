@@ -94,19 +94,6 @@ fn report_prints_spend_and_agents_in_each_format() {
 }
 
 #[test]
-fn no_report_can_be_by_a_machine_a_cloud_session_or_content() {
-    for (attributes, cause) in [
-        (&["host.id", "ccr.session.id"][..], "names a person"),
-        (&["new_context", "body_ref", "hook_definitions", "workspace.host_paths"], "holds content"),
-    ] {
-        for attribute in attributes {
-            let said = Collector::stopped(&["--label", attribute]).try_resume().unwrap_err();
-            assert!(said.contains(cause), "{said}");
-        }
-    }
-}
-
-#[test]
 fn no_command_passes_on_a_control_character_or_shows_unknown_as_zero() {
     const NASTY: &str = "x\u{1b}[2J\u{9b}\u{7}\u{202e}\r\nforged\ty";
     let (folder, collector) = (Folder::new(), Collector::start());

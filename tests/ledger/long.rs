@@ -46,7 +46,8 @@ fn spawn(at: f64, nth: u32, rng: &mut Rng) -> Vec<(f64, Export)> {
 /// A debug build also compares each derivation with one from the start.
 #[test]
 fn a_session_that_was_followed_all_along_equals_one_that_is_read_whole() {
-    for seed in 0..cases().div_ceil(12) {
+    // With 119, a run is given a call that is later than all its agent's records.
+    for seed in (0..cases().div_ceil(12)).chain([119]) {
         let (mut rng, mut at, mut records) = (Rng::with_seed(seed.into()), 1.0, Vec::new());
         for nth in 0..150 {
             at += rng.choice([0.004, 1.0, 30.0, 30.0, 200.0, 800.0]).unwrap() * rng.f64();

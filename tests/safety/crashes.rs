@@ -110,7 +110,7 @@ fn every_acknowledged_export_survives_kill_9() {
                     with_store(&collector, |store| store.append(now(), Entry::Checkpoint.encode()).unwrap().seq);
             }
             sleep(Duration::from_micros(random.u64(..60_000)));
-            Command::new("sh").args(["-c", &format!("kill -KILL {}", collector.pid())]).status().unwrap();
+            crate::support::signal("KILL", collector.pid());
         });
         collector.kill();
         collector.resume();

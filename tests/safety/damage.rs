@@ -73,7 +73,7 @@ fn a_truncated_or_overwritten_file_is_refused_and_left_untouched() {
 }
 
 #[test]
-fn the_log_of_an_emptied_file_is_kept() {
+fn the_log_of_an_emptied_or_missing_file_is_kept() {
     let (mut collector, _) = used_store();
     collector.resume();
     collector.send(&Recording::named("resume-2.1.358").exports);
@@ -81,6 +81,8 @@ fn the_log_of_an_emptied_file_is_kept() {
     edit(&collector.data_dir().join(JOURNAL), Vec::clear);
     assert!(contents(&collector).contains_key("journal.db-wal"));
     assert_refused(&mut collector, "the store is damaged");
+    std::fs::remove_file(collector.data_dir().join(JOURNAL)).unwrap();
+    assert_refused(&mut collector, "journal.db is missing, but its log is not");
 }
 
 #[test]

@@ -4,7 +4,6 @@ use std::fs::Permissions;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
 use spawnmeter::otlp::Signal;
 
@@ -12,7 +11,7 @@ use crate::support::{COST, Collector, Recording, eventually};
 use crate::tools::{beside, connect, dollar, exchange, head_of, on_store, refusal};
 
 fn ask_to_stop(collector: &Collector) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -TERM {}", collector.pid())]).status().unwrap().success());
+    crate::support::signal("TERM", collector.pid());
 }
 
 #[test]

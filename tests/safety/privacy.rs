@@ -71,9 +71,14 @@ fn content_is_found_in_no_file_log_or_answer() {
 
 #[test]
 fn content_and_people_cannot_be_made_labels() {
-    for attribute in ["prompt", "tool_parameters", "error", "user.email", "session.id"] {
-        let said = Collector::stopped(&["--label", attribute]).try_resume().unwrap_err();
-        assert!(said.contains("never kept") || said.contains("names a person"), "{said}");
+    for (attributes, cause) in [
+        ("user.email session.id host.id ccr.session.id", "names a person"),
+        ("prompt tool_parameters error new_context body_ref hook_definitions workspace.host_paths", "holds content"),
+    ] {
+        for attribute in attributes.split(' ') {
+            let said = Collector::stopped(&["--label", attribute]).try_resume().unwrap_err();
+            assert!(said.contains(cause), "{said}");
+        }
     }
 }
 

@@ -4,9 +4,10 @@ use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceResponse;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceResponse;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
+use serde_json::json;
 use spawnmeter::otlp::Signal;
 
-use crate::support::{COST, Collector, Export, Reply};
+use crate::support::{COST, Collector, Export, Reply, point, request};
 use crate::tools::{INVALID, Protocol, connect, dollar, exchange, gzip, head_of};
 
 fn each_way() -> impl Iterator<Item = (Protocol, Signal, String)> {
@@ -129,4 +130,32 @@ fn what_is_not_otlp_is_told_what_would_be() {
     assert_eq!((reply.status, reply.header("allow")), (405, "POST"));
     assert_eq!(call("POST", "/v1/logs", "Application/JSON; charset=utf-8").status, 200);
     assert_eq!(collector.sum(COST), 0.0);
+}
+
+#[test]
+fn valid_json_counts_however_unusual_it_is() {
+    let collector = Collector::start();
+    let edited = |export: Export, old: &str, new: &str| {
+        let body = String::from_utf8(export.body.clone()).unwrap();
+        assert!(body.contains(old));
+        Export { body: body.replace(old, new).into(), ..export }
+    };
+    let event = |at: u32, more| request(at.into(), 1, more);
+    let name = r#""body":{"stringValue":"claude_code.api_request"}"#;
+    collector.send(&[
+        edited(
+            point(0.0, 1.0, 1, false, json!({ "session.id": "t" })),
+            r#""sum":"#,
+            r#""histogram":null,"summary":null,"sum":"#,
+        ),
+        edited(event(1, json!({})), r#""scopeLogs":"#, r#""scopeSpans":[],"scopeLogs":"#),
+        event(2, json!({ "model": { "stringValue": "m", "arrayValue": null, "kvlistValue": null } })),
+        event(3, json!({ "prompt": "[\"".repeat(1_000_001) })),
+        edited(
+            event(4, json!({})),
+            name,
+            r#""eventName":"claude_code.api_request","body":{"stringValue":"API request"}"#,
+        ),
+    ]);
+    assert_eq!(collector.sum(COST), 5.0);
 }

@@ -134,7 +134,7 @@ impl Cluster {
         if let Some(mut process) = self.process.lock().take()
             && process.try_wait().unwrap().is_none()
         {
-            Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]).status().unwrap();
+            crate::support::signal(name, process.id());
             process.wait().unwrap();
         }
     }

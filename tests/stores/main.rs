@@ -1,4 +1,5 @@
 //! One suite against both stores, and replicas on a real PostgreSQL.
+#![cfg(unix)]
 
 #[path = "../support/mod.rs"]
 mod support;

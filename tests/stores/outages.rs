@@ -51,6 +51,19 @@ fn a_late_database_is_waited_for_and_an_outage_heals() {
 
 #[test]
 #[ignore = "needs postgresql"]
+fn no_setting_of_the_server_lets_an_export_be_acknowledged_before_its_standby_has_it() {
+    let cluster = Cluster::stopped();
+    cluster.configure("synchronous_commit = local");
+    cluster.resume();
+    let [collector] = replicas(&cluster.url(), &[]);
+    collector.send([&dollars(1.0)]);
+    cluster.configure("synchronous_commit = off\nsynchronous_standby_names = absent");
+    cluster.sql("SELECT pg_reload_conf()");
+    eventually("a refusal", 60, || (collector.post(&dollars(2.0), &[]).unwrap().status == 503).then_some(()));
+}
+
+#[test]
+#[ignore = "needs postgresql"]
 fn connections_that_were_closed_while_idle_fail_no_call() {
     let cluster = Cluster::start();
     let store = store_at(cluster.url());

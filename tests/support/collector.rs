@@ -170,7 +170,7 @@ impl Collector {
 
     /// SIGTERM.
     pub fn terminate(&mut self) -> ExitStatus {
-        assert!(Command::new("sh").args(["-c", &format!("kill -TERM {}", self.pid())]).status().unwrap().success());
+        super::signal("TERM", self.pid());
         self.process.take().unwrap().wait().unwrap()
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use spawnmeter::claude_code::vocabulary::Version;
 use spawnmeter::otlp::Signal;
 
 use super::Export;
@@ -62,7 +63,7 @@ impl Recording {
     pub fn has_tree(&self) -> bool {
         self.has_events()
             && (self.setting("OTEL_TRACES_EXPORTER").is_some()
-                || self.truth["client_version"].as_str() >= Some("2.1.310"))
+                || Version::or_newest(self.truth["client_version"].as_str().unwrap()) >= Version::NAMES_AGENTS)
     }
 
     pub fn cost(&self) -> f64 {

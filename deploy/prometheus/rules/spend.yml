@@ -77,13 +77,13 @@ groups:
             {{ or $externalLabels.spawnmeter_url "http://localhost:9417" }}/sessions?user={{ urlquery $labels.user }}
           runbook: docs/runbook.md#claudecodeuserfastburn
 
-      # "unknown" and "other" are not teams: where nobody has a team, the first is the whole fleet.
+      # "unknown", "unassigned" and "other" are not teams: where nobody has a team, one of them is the whole fleet.
       - alert: ClaudeCodeTeamFastBurn
         expr: |
-          sum by (job, team_id) (spawnmeter_session_burn_usd_per_minute{team_id!~"|unknown|other"})
+          sum by (job, team_id) (spawnmeter_session_burn_usd_per_minute{team_id!~"|unknown|unassigned|other"})
             > on (job) group_left () scope:spawnmeter_burn_limit_usd:per_minute{scope="team"}
           or
-          team:spawnmeter_cost_usd:per_minute{team_id!~"|unknown|other"}
+          team:spawnmeter_cost_usd:per_minute{team_id!~"|unknown|unassigned|other"}
             > on (job) group_left () scope:spawnmeter_burn_limit_usd:per_minute{scope="team"}
           and team:spawnmeter_cost_usd:per_minute offset 5m
             > on (job) group_left () scope:spawnmeter_burn_limit_usd:per_minute{scope="team"}

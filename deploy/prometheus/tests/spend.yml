@@ -198,6 +198,10 @@ tests:
         values: 0+50x20
       - series: 'spawnmeter_session_burn_usd_per_minute{job="spawnmeter",session_id="s1",user="ann",team_id="unknown"}'
         values: 50x5 0x15
+      - series: 'claude_code_cost_usage_USD_total{job="spawnmeter",team_id="unassigned"}'
+        values: 0+30x20
+      - series: 'spawnmeter_session_burn_usd_per_minute{job="spawnmeter",session_id="s2",user="bo",team_id="unassigned"}'
+        values: 30x5 0x15
     alert_rule_test:
       - { eval_time: 1m, alertname: ClaudeCodeTeamFastBurn, exp_alerts: [] }
       - { eval_time: 15m, alertname: ClaudeCodeTeamFastBurn, exp_alerts: [] }

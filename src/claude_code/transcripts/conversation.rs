@@ -74,7 +74,8 @@ impl History {
 
     /// In the stream of an older client, only the call that started it names an agent.
     fn agent_of(&mut self, line: &Line) -> Option<u32> {
-        let by_call = || self.agents.iter().rev().find(|(_, agent)| line.call.is_some() && agent.call == line.call);
+        let by_call =
+            || line.call.as_ref().and_then(|_| self.agents.iter().rfind(|(_, agent)| agent.call == line.call));
         let id = line.agent_id.as_ref().or_else(|| by_call().map(|(id, _)| id)).or(line.call.as_ref())?.clone();
         let entry = self.agents.entry(id);
         let index = entry.index() as u32;

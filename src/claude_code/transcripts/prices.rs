@@ -7,7 +7,7 @@ use csv::StringRecord;
 use foldhash::HashMap;
 
 use super::history::Response;
-use crate::claude_code::vocabulary;
+use crate::claude_code::{sheet, vocabulary};
 use crate::facts::MINUTE;
 
 const RATES: [&str; 5] = ["input", "output", "cache_read", "cache_write_5m", "cache_write_1h"];
@@ -34,12 +34,7 @@ impl Prices {
 
     fn parse(text: &str) -> Result<Self, String> {
         let is_header = |row: &StringRecord| column(row, "model").is_some() && column(row, RATES[0]).is_some();
-        let table = b",;\t|".iter().find_map(|&delimiter| {
-            let mut builder = csv::ReaderBuilder::new();
-            builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter);
-            let mut rows = builder.from_reader(text.as_bytes()).into_records().flatten();
-            rows.find(is_header).map(|header| (header, rows))
-        });
+        let table = sheet::below(text, |row| is_header(row).then(|| row.clone()));
         let (header, rows) = table.ok_or_else(|| format!("no row has the headings model, {}", RATES.join(", ")))?;
         if let Some(name) = RATES.iter().find(|name| column(&header, name).is_none()) {
             return Err(format!("it has no column {name}"));
@@ -48,8 +43,7 @@ impl Prices {
         let is_data = |row: &StringRecord| {
             row.iter().find(|cell| !cell.is_empty()).is_some_and(|first| !first.starts_with('#')) && !is_header(row)
         };
-        for row in rows.filter(is_data) {
-            let line = row.position().map_or(0, csv::Position::line);
+        for (line, row) in rows.filter(|(_, row)| is_data(row)) {
             prices.add(&header, &row).map_err(|cause| format!("line {line}: {cause}"))?;
         }
         if prices.rows.is_empty() { Err("it has no prices".into()) } else { Ok(prices) }

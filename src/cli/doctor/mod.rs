@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use clap::Args;
 
 use crate::claude_code::settings::{self, InForce, Places, Remark, Weight};
+use crate::claude_code::transcripts::config_folder;
 use crate::claude_code::vocabulary::Version;
 use crate::server::Error;
 
@@ -32,10 +33,7 @@ impl Doctor {
     pub fn run(self) -> Result<(), Error> {
         let places = Places {
             managed: self.managed_dir,
-            user: std::env::var_os("CLAUDE_CONFIG_DIR")
-                .filter(|folder| !folder.is_empty())
-                .map(PathBuf::from)
-                .or_else(|| Some(dirs::home_dir()?.join(".claude"))),
+            user: config_folder(),
             project: self.project.canonicalize().map_err(|error| format!("{}: {error}", self.project.display()))?,
         };
         let client = self.client_version.or_else(installed_version);

@@ -120,9 +120,11 @@ impl Session {
             }
         };
         head.first_seen = if head.first_seen == 0 { seen } else { head.first_seen.min(seen) };
-        // An import must not keep a live session active.
-        if !was_live || !matches!(fact.kind, Kind::Imported(_)) {
-            head.last_seen = head.last_seen.max(seen);
-        }
+        head.last_seen = match fact.kind {
+            // An import must not keep a live session active.
+            Kind::Imported(_) if was_live => head.last_seen,
+            Kind::Imported(_) => head.last_seen.max(seen),
+            _ => seen,
+        };
     }
 }

@@ -20,12 +20,13 @@ const STATE_PATIENCE: Duration = Duration::from_secs(30);
 const VACUUM_PATIENCE: Duration = Duration::from_secs(3600);
 
 /// What must hold whatever the server's defaults are:
-/// - An acknowledgement needs a synced commit, and concurrent appends must queue for the head rather than fail.
+/// - An acknowledgement needs a synced commit, on synchronous standbys too, even after the server reloads its settings.
+/// - Concurrent appends must queue for the head rather than fail.
 /// - A backup keeps a snapshot open for long, and a server stops waiting for a lock before its client gives up.
 /// - The journal swings between empty and large, so a plan made for the empty table must still use the index.
 /// - A commit is compressed while the head is locked, which the default method is slow at.
 const SETTINGS: &str = "
-SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
 SET default_transaction_isolation = 'read committed';
 SET idle_in_transaction_session_timeout = 0; SET statement_timeout = 0; SET lock_timeout = '25s';
 SET enable_seqscan = off; SET jit = off; SET client_min_messages = error;
@@ -56,15 +57,22 @@ impl Postgres {
         let session = Session::connect(&self.url.config, self.tls.clone(), self.url.connect_patience(), patience)?;
         let mut session: Box<dyn Connection> = Box::new(session);
         session.batch(SETTINGS)?;
-        let sql = "SELECT extract(epoch FROM pg_postmaster_start_time())::TEXT, current_setting('server_encoding')";
-        let found = session.row(sql, &[], |row| Ok((row.text(0)?.to_owned(), row.text(1)?.to_owned())))?;
-        let (started, encoding) = found.unwrap_or_default();
+        let sql = "SELECT extract(epoch FROM pg_postmaster_start_time())::TEXT, current_setting('server_encoding'), \
+                   current_setting('fsync')";
+        let found = session
+            .row(sql, &[], |row| Ok((row.text(0)?.to_owned(), row.text(1)?.to_owned(), row.text(2)? == "off")))?;
+        let (started, encoding, never_syncs) = found.unwrap_or_default();
         // Any other would refuse some user's name, and with it every later checkpoint.
         if !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
             let fault = format!("{} has the encoding {encoding}; create it with ENCODING 'UTF8'", self.describe());
             return Err(StoreError::Refused(fault));
         }
         let (last, changes) = &mut *self.server.lock();
+        if never_syncs && last.as_ref() != Some(&started) {
+            tracing::warn!(
+                "PostgreSQL has fsync off, so a power cut can lose what was acknowledged, or the whole store"
+            );
+        }
         *changes += u64::from(last.replace(started.clone()).is_some_and(|last| last != started));
         Ok(session)
     }

@@ -104,7 +104,8 @@ impl Url {
 fn is_this_machine(host: &Host) -> bool {
     match host {
         Host::Tcp(name) => {
-            name == "localhost" || name.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+            name.eq_ignore_ascii_case("localhost")
+                || name.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
         }
         #[cfg(unix)]
         Host::Unix(_) => true,

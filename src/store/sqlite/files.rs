@@ -29,7 +29,19 @@ pub fn create_folder(folder: &Path) -> Result {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map_err(|error| unwritable(folder, error))
+    let is_new = !folder.exists();
+    let created =
+        builder.recursive(true).create(folder).and_then(|()| if is_new { sync_parent(folder) } else { Ok(()) });
+    created.map_err(|error| unwritable(folder, error))
+}
+
+/// Makes a new name outlast a power cut. Windows cannot open a folder, and needs no such step.
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(parent(path))?.sync_all() } else { Ok(()) }
+}
+
+pub fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Keeps a second collector out of a data folder, until it is dropped or the process ends.
@@ -54,8 +66,14 @@ impl FolderLock {
 pub fn inspect(path: &Path) -> Result<i64> {
     /// Every page size is a multiple of this.
     const SMALLEST_PAGE: u64 = 512;
-    let Ok(length) = path.metadata().map(|file| file.len()) else { return Ok(0) };
     let has_log = path.with_extension("db-wal").metadata().is_ok_and(|log| log.len() > 0);
+    let length = match path.metadata() {
+        Ok(file) => file.len(),
+        Err(_) if has_log => {
+            return Err(StoreError::Damaged(format!("{} is missing, but its log is not", path.display())));
+        }
+        Err(_) => return Ok(0),
+    };
     // SQLite notices a missing page by itself. But it deletes the log of an empty file, and reads zeros for the rest
     // of a part of a page, which is sound only if the log holds that page.
     let is_cut = if has_log { length == 0 } else { !length.is_multiple_of(SMALLEST_PAGE) };

@@ -2,7 +2,7 @@
 
 mod files;
 
-pub use files::{FolderLock, private_file};
+pub use files::{FolderLock, parent, private_file, sync_parent};
 
 use std::io;
 use std::path::{Path, PathBuf};

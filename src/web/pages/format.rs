@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::facts::{HOUR, MINUTE, Millis, SECOND, UNKNOWN, now};
+use crate::facts::{DAY, HOUR, MINUTE, Millis, SECOND, UNKNOWN, now};
 
 /// A formatted number, or the mark for one that the signals cannot show. It never holds a client's text.
 pub struct Figure(Option<String>);
@@ -109,7 +109,6 @@ pub fn short(id: &str) -> &str {
 }
 
 pub fn duration(length: Millis) -> String {
-    const DAY: Millis = 24 * HOUR;
     match length.max(0) {
         length @ ..10_000 => format!("{:.1}s", length as f64 / SECOND as f64),
         length @ ..MINUTE => format!("{}s", length / SECOND),

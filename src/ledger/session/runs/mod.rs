@@ -46,10 +46,7 @@ impl Runs {
         let runs = runs(session, &members, &past.present, now);
         let refusals = past.present.calls.iter().filter_map(|&call| session.calls.refusal(call)).collect();
         let mut stretch = Stretch { members, runs, refusals };
-        let run_spans = stretch.runs.iter().map(|run| match run.end {
-            Some((end, _)) => (run.start, end.max(run.start + 1).max(run.reach)),
-            None => (run.start, Millis::MAX),
-        });
+        let run_spans = stretch.runs.iter().map(Run::span);
         if let Some(lull) = past::last_lull(&spans, run_spans, now) {
             past.sums.add(session, &stretch.take_until(lull, &spans), now);
             past.present.keep_after(lull, &spans);

@@ -1,6 +1,7 @@
 //! Cuts one agent's life into runs.
 
 use super::SILENCE;
+use super::past::Span;
 use crate::facts::{Life, Millis, Name, Outcome};
 use crate::ledger::session::Session;
 
@@ -24,6 +25,14 @@ pub struct Run {
     pub goes_on_elsewhere: bool,
     /// Until this time, a record that comes later could still be matched with its call or its agent.
     pub reach: Millis,
+}
+
+impl Run {
+    /// All that it is made of, or could still be matched with. A call can be dated after the agent that it was given.
+    pub fn span(&self) -> Span {
+        let from = if self.agent.is_some() { self.start.min(self.last) } else { self.start };
+        (from, self.end.map_or(Millis::MAX, |(end, _)| end.max(self.start + 1).max(self.reach)))
+    }
 }
 
 pub fn agent_runs(session: &Session, index: u32, life: &Life, last_in_subtree: Millis, runs: &mut Vec<Run>) {
