@@ -59,6 +59,13 @@ impl Contender {
         Self { link, server, wires, cpu_before, requests: 0, bytes: 0 }
     }
 
+    /// Runs a spawnmeter's timers, as it does every five seconds.
+    pub fn tick(&self) {
+        if let Server::Spawnmeter(collector) = &self.server {
+            assert_eq!(collector.get("/api/v1/sessions/none", &[]).status, 404);
+        }
+    }
+
     /// Stops it. A spawnmeter is started again, and must have `cost` in its store.
     pub fn finish(self, cost: u64) -> Outcome {
         let Self { link, mut server, cpu_before, requests, bytes, .. } = self;

@@ -145,11 +145,11 @@ pub fn growth(run: &Run) {
         let mut contender =
             [Contender::new(Server::Spawnmeter(collector.into()), &[PROTOBUF], Connections::Shared(BUSY))];
         let rounds = std::iter::repeat_with(|| exporters.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>());
-        feed(
-            &mut contender,
-            rounds.take_while(|round| !round.is_empty()).flatten().map(|export| (0, export.message)),
-            1,
-        );
+        // A round is five seconds of every session's time.
+        for round in rounds.take_while(|round| !round.is_empty()) {
+            feed(&mut contender, round.into_iter().map(|export| (0, export.message)), 1);
+            contender[0].tick();
+        }
         let [contender] = contender;
         contender.finish(cost).cpu_micros_each
     });

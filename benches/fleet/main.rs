@@ -2,6 +2,9 @@
 //!
 //! A wrong total or a reading of zero fails the run. A missed target is only marked, since machines differ.
 
+#[path = "../../tests/stores/cluster.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod cluster;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -14,6 +17,8 @@ mod latency;
 mod link;
 mod live;
 mod process;
+mod reads;
+mod replicas;
 mod stored;
 mod traffic;
 
@@ -43,17 +48,21 @@ const SCENARIOS: &[Scenario] = &[
     ("memory", "Memory with 10,000 active sessions averaging 100 requests", live::memory),
     ("scrape", "A scrape of those sessions, which have 5,000 users", live::scrape),
     ("disk", "Those sessions on disk", live::disk),
+    ("reads-small", "Every page, endpoint and command, with 50 active sessions", |run| reads::all(run, 50)),
+    ("reads-large", "The same with 10,000", |run| reads::all(run, 10_000)),
     ("churn", "Memory over six simulated weeks of new sessions and users", stored::churn),
     ("year", "Reports on a year of 5,000 seats", stored::year),
     ("stored", "Start-up and pages with 100,000 stored sessions", |run| stored::pages(run, 100_000)),
-    (OPT_IN, "The same with a million; run only if named", |run| stored::pages(run, 1_000_000)),
+    ("million", "The same with a million", |run| stored::pages(run, 1_000_000)),
+    ("replicas", "Three replicas at 5,000 exports a second; it needs PostgreSQL's programs", replicas::paced),
 ];
-const OPT_IN: &str = "million";
+/// They run only if they are named.
+const OPT_IN: [&str; 2] = ["million", "replicas"];
 
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --bench fleet --")]
 struct Run {
-    /// What to measure [default: all but `million`]
+    /// What to measure [default: all but `million` and `replicas`]
     #[arg(value_parser = PossibleValuesParser::new(SCENARIOS.iter().map(|(name, help, _)| PossibleValue::new(name).help(help))))]
     scenarios: Vec<String>,
     #[arg(long, default_value_t = 1)]
@@ -95,7 +104,7 @@ fn main() {
     println!("seed {}, scale {}, {} CPUs", run.seed, run.scale, std::thread::available_parallelism().unwrap());
     figures::heading();
     for (name, help, measure) in SCENARIOS {
-        if run.scenarios.iter().any(|chosen| chosen == name) || (run.scenarios.is_empty() && *name != OPT_IN) {
+        if run.scenarios.iter().any(|chosen| chosen == name) || (run.scenarios.is_empty() && !OPT_IN.contains(name)) {
             println!("\n{name}: {help}");
             let started = std::time::Instant::now();
             measure(&run);

@@ -23,6 +23,11 @@ pub fn cpu_seconds(pid: u32) -> f64 {
     seconds(pid, OWN_TIME)
 }
 
+/// Of the children that this process has waited for, and theirs.
+pub fn reaped_cpu_seconds() -> f64 {
+    seconds(std::process::id(), REAPED_CHILDREN_TIME)
+}
+
 fn status_mib(pid: u32, field: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
@@ -61,8 +66,8 @@ impl Collector {
 
     /// Stops it, and says what it used in its whole life, the last checkpoint included.
     pub fn finish(&mut self) -> Usage {
-        let (pid, reaped) = (self.pid(), || seconds(std::process::id(), REAPED_CHILDREN_TIME));
-        let (before, peak) = (reaped(), peak_mib(pid).expect("a running collector"));
+        let pid = self.pid();
+        let (before, peak) = (reaped_cpu_seconds(), peak_mib(pid).expect("a running collector"));
         std::thread::scope(|scope| {
             let watch = move || {
                 let readings = std::iter::from_fn(|| {
@@ -73,7 +78,7 @@ impl Collector {
             };
             let watcher = scope.spawn(watch);
             assert!(self.terminate().success(), "{}", self.log());
-            Usage { cpu_seconds: reaped() - before, peak_mib: watcher.join().unwrap() }
+            Usage { cpu_seconds: reaped_cpu_seconds() - before, peak_mib: watcher.join().unwrap() }
         })
     }
 

@@ -70,8 +70,10 @@ impl Committer {
 
     fn take(&self) -> Group {
         let mut group = self.next.lock();
-        // The next group will be about as large, and growing to that size would copy it several times.
-        let (bytes, waiters) = (group.bytes.len().min(FULL_GROUP) * 5 / 4, group.waiters.len().min(1024));
+        // The next group will be about as large, and growing to that size would copy it several times. The allocator
+        // keeps memory for each size that it is asked for, so the sizes are few.
+        let (bytes, waiters) =
+            ((group.bytes.len().min(FULL_GROUP) * 5 / 4).next_power_of_two(), group.waiters.len().min(1024));
         std::mem::replace(&mut group, Group { bytes: Vec::with_capacity(bytes), waiters: Vec::with_capacity(waiters) })
     }
 

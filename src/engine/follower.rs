@@ -191,8 +191,9 @@ impl Follower<'_> {
 }
 
 fn backlog_after(ledger: &mut Ledger, stored: u64) -> (usize, usize) {
-    if stored <= ledger.seq() {
-        ledger.stored(stored);
+    if stored <= ledger.seq() && ledger.stored(stored) {
+        // The allocator would hold on to a checkpoint's memory until the next one had as much again.
+        mimalloc::collect(true);
     }
     (ledger.backlog(), ledger.pending())
 }

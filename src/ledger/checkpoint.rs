@@ -12,8 +12,8 @@ use crate::facts::{MINUTE, Millis, codec};
 /// A checkpoint is due after this long; or once the new facts, which wait for it in memory, come to this much; or once
 /// the journal, which a restart must apply again, is this many times as large.
 const INTERVAL: Millis = 5 * MINUTE;
-const NEW_FACT_BYTES: usize = 5 << 20;
-const JOURNAL_TIMES: usize = 5;
+const NEW_FACT_BYTES: usize = 4 << 20;
+const JOURNAL_TIMES: usize = 6;
 /// A checkpoint costs by the session, so the more are active, the more it waits for, up to this much journal.
 const BYTES_FOR_EACH_SESSION: usize = 1 << 10;
 const MAX_JOURNAL_BYTES: usize = 64 << 20;
@@ -126,10 +126,11 @@ impl Ledger {
         checkpoint
     }
 
-    /// Takes note that the archive has reached `seq`, and lets go of what can be read back from it.
-    pub fn stored(&mut self, seq: u64) {
+    /// Takes note that the archive has reached `seq`, and lets go of what can be read back from it. Returns whether
+    /// that was news.
+    pub fn stored(&mut self, seq: u64) -> bool {
         if seq <= self.progress.stored_seq {
-            return;
+            return false;
         }
         self.progress.stored_seq = seq;
         self.pending.retain(|checkpoint| checkpoint.seq > seq);
@@ -139,6 +140,7 @@ impl Ledger {
         self.sessions
             .retain(|_, session| session.changed_seq > seq || session.is_active() || session.is_warm(warm_since));
         self.sessions.shrink_to(self.sessions.len() * 2);
+        true
     }
 
     /// Journal bytes that no stored checkpoint covers.
@@ -156,12 +158,20 @@ impl Ledger {
         self.residents().filter(|session| session.changed_seq > self.progress.stored_seq)
     }
 
-    /// An active session's agents are not in the stored totals, and are added here only on request.
-    pub fn unsaved(&self, with_agents: bool) -> Unsaved {
+    pub fn unsaved_spend(&self) -> Unsaved {
+        self.unsaved(false, Session::add_unreported_spend)
+    }
+
+    /// An active session's agents are not in the stored totals, whether or not it has changed.
+    pub fn unsaved_agents(&self) -> Unsaved {
+        self.unsaved(true, Session::add_unreported_agents)
+    }
+
+    fn unsaved(&self, of_all_active: bool, add: fn(&Session, Millis, &mut Totals)) -> Unsaved {
         let mut totals = Totals::default();
         for session in self.residents() {
-            if session.changed_seq > self.progress.seq || (with_agents && session.is_active()) {
-                session.add_unreported(self.state.now, with_agents, &mut totals);
+            if session.changed_seq > self.progress.seq || (of_all_active && session.is_active()) {
+                add(session, self.state.now, &mut totals);
             }
         }
         let people = self.people.added_after(self.progress.stored_seq);

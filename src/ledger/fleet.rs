@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use compact_str::{CompactString, format_compact};
+use compact_str::{CompactString, ToCompactString};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -97,7 +97,7 @@ impl Fleet {
         let part = match user {
             "" | UNKNOWN => UNKNOWN.into(),
             OVERFLOW => OVERFLOW.into(),
-            _ => format_compact!("{person}"),
+            _ => person.to_compact_string(),
         };
         self.post(Family::User, labels, [&part, "", source], cost, now, policy);
         if let Some((key, series)) = self.families.get_mut(&Family::User).and_then(Table::last_mut)

@@ -56,9 +56,10 @@ impl<'a> Lease<'a> {
                 if self.held == chunk.len() {
                     only = chunk;
                 } else if !chunk.is_empty() {
-                    // Room for a relay's whole batch at once, but for no more on a sender's word alone.
+                    // Room for a relay's whole batch at once, but for no more on a sender's word alone. The allocator
+                    // keeps memory for each size that it is asked for, so the sizes are few.
                     if joined.is_empty() {
-                        joined.reserve_exact(announced.min(1 << 20) as usize);
+                        joined.reserve_exact(announced.min(1 << 20).next_power_of_two() as usize);
                     }
                     joined.extend_from_slice(&std::mem::take(&mut only));
                     joined.extend_from_slice(&chunk);

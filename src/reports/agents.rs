@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::scan;
 use crate::engine::{Reading, Unavailable};
 use crate::facts::{Day, UNKNOWN, labels, usd};
+use crate::ledger::Ledger;
 use crate::ledger::totals::{AgentColumn, Sums, Table};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ pub fn agent_types(reading: &Reading, days: &RangeInclusive<Day>) -> Result<Vec<
     let mut types = BTreeMap::<String, BTreeMap<u32, Sums>>::new();
     // Active sessions' agents are in no checkpoint, so one that is stored in between means starting again.
     loop {
-        let unsaved = reading.ledger(|ledger| ledger.unsaved(true))?;
+        let unsaved = reading.ledger(Ledger::unsaved_agents)?;
         let is_current = reading.store().snapshot(|snapshot| {
             if snapshot.seq()? > unsaved.seq {
                 return Ok(false);

@@ -10,7 +10,7 @@ use crate::claude_code::{Directory, Intake, Label};
 use crate::engine::{Reading, Unavailable};
 use crate::facts::{Day, UNKNOWN, labels, usd};
 use crate::ledger::totals::{SpendColumn, Sums, Table};
-use crate::ledger::{Archive, Unsaved, display_name};
+use crate::ledger::{Archive, Ledger, Unsaved, display_name};
 use crate::store::{Snapshot, StoreError};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -107,7 +107,7 @@ impl SpendRow {
 
 /// Answers several queries from one moment. Rows come in the order of their keys.
 pub fn spend(reading: &Reading, intake: &Intake, queries: &[SpendQuery]) -> Result<Vec<Vec<SpendRow>>, Unavailable> {
-    let unsaved = reading.ledger(|ledger| ledger.unsaved(false))?;
+    let unsaved = reading.ledger(Ledger::unsaved_spend)?;
     let directory = intake.directory.read().clone();
     let answer = |snapshot: &mut Snapshot, query| {
         let groups = group(snapshot, &unsaved, query)?;

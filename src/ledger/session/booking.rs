@@ -3,7 +3,7 @@
 //! Only a rise of the session's total is ever added. It goes to the label sets that are behind their own ledger,
 //! those that events back first.
 
-use compact_str::format_compact;
+use compact_str::{CompactString, ToCompactString, format_compact};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
@@ -121,11 +121,11 @@ impl Spend {
 }
 
 /// A depth as a label.
-pub fn depth_label(depth: Depth) -> compact_str::CompactString {
+pub fn depth_label(depth: Depth) -> CompactString {
     match depth {
         None => UNKNOWN.into(),
         Some(DEEPEST) => format_compact!("{DEEPEST}+"),
-        Some(depth) => format_compact!("{depth}"),
+        Some(depth) => depth.to_compact_string(),
     }
 }
 

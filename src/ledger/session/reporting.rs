@@ -1,12 +1,12 @@
 //! A session's total broken down for reports, and what is left of it when its detail has expired.
 
-use compact_str::{CompactString, format_compact};
+use compact_str::{CompactString, ToCompactString};
 use serde::{Deserialize, Serialize};
 
 use super::booking::depth_label;
 use super::spend::{Account, Depth, Spend};
 use super::{Session, Spent};
-use crate::facts::{Amounts, Day, HOUR, Millis, Names, Outcome, codec, labels};
+use crate::facts::{Amounts, Day, HOUR, Millis, Names, Outcome, Profile, codec, labels};
 use crate::ledger::totals::{RowKey, Sums, Table, Totals};
 
 /// A bucket never ends, so once it has this many records its detail goes whenever it has been idle this long.
@@ -84,6 +84,12 @@ impl Contribution {
         }
     }
 
+    fn replace(mut self, mut stored: Self, totals: &mut Totals) {
+        self.cancel_against(&mut stored);
+        stored.add_to(totals, -1);
+        self.add_to(totals, 1);
+    }
+
     fn add_to(&self, totals: &mut Totals, sign: i8) {
         let mut key = RowKey { table: Table::Daily, period: Day(0), person: 0, context: String::new() };
         let mut cell = String::new();
@@ -104,7 +110,7 @@ impl Contribution {
         for share in &self.agents {
             (key.table, key.period, key.person) = (Table::Agents, share.day, 0);
             labels::join(&mut key.context, &[&share.agent_name, &share.model]);
-            totals.add(&key, &format_compact!("{}", share.turns), &Sums::signed(&share.sums, sign));
+            totals.add(&key, &share.turns.to_compact_string(), &Sums::signed(&share.sums, sign));
         }
     }
 }
@@ -205,29 +211,40 @@ impl Session {
         shares
     }
 
+    /// These are our own bytes, and empty for a session that has never been stored.
+    fn stored_contribution(&self) -> Contribution {
+        postcard::from_bytes(&self.head.reported).unwrap_or_default()
+    }
+
+    fn spend_contribution(&self) -> Contribution {
+        let Profile { repository, provider, .. } = &self.head.identity.profile;
+        let mut shares = self.current_shares();
+        shares.extend_from_slice(self.expired_shares());
+        let (person, repository, provider) = (self.person(), repository.clone(), provider.clone());
+        Contribution { person, repository, provider, shares, agents: Vec::new() }
+    }
+
     /// Adds to `totals` how its contribution has changed since it was last stored, and returns the new one, encoded.
-    /// Call it on the session with its imports. Without `with_agents`, the agents stay as they were stored.
-    pub(super) fn report(&self, now: Millis, with_agents: bool, totals: &mut Totals) -> Vec<u8> {
-        // These are our own bytes, and empty for a session that has never been stored.
-        let mut stored: Contribution = postcard::from_bytes(&self.head.reported).unwrap_or_default();
-        let profile = &self.head.identity.profile;
-        let mut current = Contribution {
-            person: self.person(),
-            repository: profile.repository.clone(),
-            provider: profile.provider.clone(),
-            shares: self.current_shares(),
-            agents: if with_agents { self.agent_shares(now) } else { stored.agents.clone() },
-        };
-        current.shares.extend_from_slice(self.expired_shares());
+    /// Call it on the session with its imports. Agents enter once it is idle: summing them takes a pass over its requests.
+    pub(super) fn report(&self, now: Millis, totals: &mut Totals) -> Vec<u8> {
+        let stored = self.stored_contribution();
+        let agents = if self.is_active() { stored.agents.clone() } else { self.agent_shares(now) };
+        let current = Contribution { agents, ..self.spend_contribution() };
         let encoded = codec::encode(&current);
-        current.cancel_against(&mut stored);
-        stored.add_to(totals, -1);
-        current.add_to(totals, 1);
+        current.replace(stored, totals);
         encoded
     }
 
-    pub(in crate::ledger) fn add_unreported(&self, now: Millis, with_agents: bool, totals: &mut Totals) {
-        self.with_imports(now).report(now, with_agents, totals);
+    pub(in crate::ledger) fn add_unreported_spend(&self, now: Millis, totals: &mut Totals) {
+        let stored = Contribution { agents: Vec::new(), ..self.stored_contribution() };
+        self.with_imports(now).spend_contribution().replace(stored, totals);
+    }
+
+    pub(in crate::ledger) fn add_unreported_agents(&self, now: Millis, totals: &mut Totals) {
+        if !self.tree.is_empty() || !self.imports.is_empty() || self.head.remains.is_some() {
+            let only = |agents| Contribution { agents, ..Contribution::default() };
+            only(self.with_imports(now).agent_shares(now)).replace(only(self.stored_contribution().agents), totals);
+        }
     }
 
     pub(in crate::ledger) fn is_overgrown(&self, now: Millis) -> bool {

@@ -32,9 +32,8 @@ impl Session {
     }
 
     pub(in crate::ledger) fn save(&mut self, now: Millis, totals: &mut Totals, pieces: &mut Pieces) -> SavedSession {
-        // Agents enter the stored totals once the session is idle: summing them takes a pass over every request.
         let view = self.with_imports(now);
-        let (summary, reported) = (view.summary_of_view(now), view.report(now, !self.is_active(), totals));
+        let (summary, reported) = (view.summary_of_view(now), view.report(now, totals));
         self.head.reported = reported;
 
         let names: Vec<&str> = self.names.iter().skip(self.unsaved.first_name).collect();
