@@ -129,11 +129,11 @@ impl Fleet {
         }
     }
 
-    /// Journal time has stepped back `from` a later one. What was dated since keeps its age.
-    pub(super) fn backdate(&mut self, from: Millis, now: Millis) {
+    /// Journal time has stepped back by this much. Everything keeps its age.
+    pub(super) fn backdate(&mut self, step: Millis) {
         let series = self.families.values_mut().flat_map(Table::values_mut);
         let times = series.flat_map(|series| [&mut series.born, &mut series.changed]).chain([&mut self.swept]);
-        times.filter(|time| **time > now).for_each(|time| *time -= from - now);
+        times.for_each(|time| *time -= step);
     }
 
     fn retain_users(&mut self, keep: impl Fn(&str, &Series) -> bool) {

@@ -92,7 +92,7 @@ impl Ledger {
     /// Applies the commit that follows [`Self::seq`]. After an error the ledger must be recovered anew.
     pub fn apply(&mut self, commit: &Commit, archive: &mut dyn Archive) -> Result<Option<Arc<Checkpoint>>> {
         self.seq = commit.seq;
-        let stepped_back = self.set_time(commit.time, archive)?;
+        let stepped_back = self.set_time(commit.time);
         let mut wants_checkpoint = self.progress.add(commit.bytes.len(), self.state.now, self.active) || stepped_back;
         for entry in commit.entries() {
             match entry? {

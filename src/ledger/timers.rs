@@ -32,15 +32,20 @@ impl Timers {
 
 impl Ledger {
     /// Journal time waits for a clock that is a little behind. Returns whether it has stepped back instead.
-    pub(super) fn set_time(&mut self, time: Millis, archive: &mut dyn Archive) -> Result<bool> {
-        let steps_back = time < self.state.now - STEP_BACK;
-        if steps_back {
-            // Their timers would never come due.
-            self.retire_longest_idle(self.active, archive)?;
-            self.state.fleet.backdate(self.state.now, time);
+    pub(super) fn set_time(&mut self, time: Millis) -> bool {
+        let step = self.state.now - time;
+        if step <= STEP_BACK {
+            self.state.now = self.state.now.max(time);
+            return false;
         }
-        self.state.now = if steps_back { time } else { self.state.now.max(time) };
-        Ok(steps_back)
+        self.state.now = time;
+        self.state.fleet.backdate(step);
+        let active: Vec<_> = self.sessions.extract_if(|_, session| session.is_active()).collect();
+        for (_, mut session) in active {
+            session.backdate(step);
+            self.put(session);
+        }
+        true
     }
 
     pub(super) fn tick(&mut self, archive: &mut dyn Archive) -> Result {
@@ -86,16 +91,12 @@ impl Ledger {
         if self.active <= limit {
             return Ok(());
         }
-        let surplus = self.active - limit + limit / 10;
-        self.tally.retired_early += surplus as u64;
-        self.retire_longest_idle(surplus, archive)
-    }
-
-    fn retire_longest_idle(&mut self, sessions: usize, archive: &mut dyn Archive) -> Result {
         let active = self.residents().filter(|session| session.is_active());
         let mut oldest: Vec<_> =
             active.map(|session| (session.last_seen(), session.number(), session.id().clone())).collect();
         oldest.sort_unstable();
-        oldest.into_iter().take(sessions).try_for_each(|(_, _, id)| self.settle(&id, true, archive))
+        oldest.truncate(self.active - limit + limit / 10);
+        self.tally.retired_early += oldest.len() as u64;
+        oldest.into_iter().try_for_each(|(_, _, id)| self.settle(&id, true, archive))
     }
 }

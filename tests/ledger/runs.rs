@@ -104,6 +104,14 @@ fn odd_or_missing_times_make_no_second_run() {
         (vec![call(1.0, "x"), result(1.01, "x", None), done(3.0, json!({ "duration_ms": 5000 }))], 0),
         (vec![call(1.0, "x"), result(4.0, "x", None), request(6.0, 1, of("a")), done(9.0, of("a"))], 0),
         (vec![request(1.0, 1, of("a")), done(2.0, json!({}))], 0),
+        (
+            vec![
+                call(1.0, "x"),
+                request(700.0, 1, of("a")),
+                done(702.0, json!({ "agent_id": "a", "duration_ms": 701_000 })),
+            ],
+            0,
+        ),
     ] {
         let mut rig = Rig::new();
         let rollup = rig.send(&exports).wait(0).rollup("s");

@@ -96,18 +96,14 @@ fn past_the_live_limit_the_oldest_go_idle_and_nothing_is_lost() {
 fn timers_go_on_once_a_clock_that_was_far_ahead_is_set_back() {
     const YEAR: i64 = 365 * 86_400;
     let mut rig = Rig::new();
-    rig.wait(YEAR)
-        .send(&[request(1.0, 1, json!({})), point(0.0, 1.0, 2, false, json!({ "query_source": "subagent" }))]);
-    rig.wait(100)
-        .wait(-YEAR)
-        .send(&[request(200.0, 4, json!({ "session.id": "later" })), request(201.0, 8, json!({}))]);
-    let ages: Vec<_> = rig.counters().values().map(|series| rig.now - series.born).collect();
-    assert!(ages.iter().all(|age| (0..=100_000).contains(age)) && ages.contains(&100_000), "{ages:?}");
-    assert_eq!([rig.rollup("s").active, rig.rollup("later").active], [true; 2]);
-    rig.wait(900).restart();
-    assert_eq!([rig.rollup("s").active, rig.rollup("later").active], [false; 2]);
-    assert_eq!(
-        [Family::Spend, Family::Depth].map(|family| rig.sums(family).values().sum::<u128>()),
-        [13_000_000_000; 2]
-    );
+    let metered = point(0.0, 1.0, 3, false, json!({ "query_source": "subagent" }));
+    rig.send(&[request(1.0, 4, json!({ "session.id": "earlier" }))]).wait(YEAR);
+    rig.send(&[request(1.0, 1, json!({ "agent_id": "a" })), metered]).wait(100);
+    let ages = |rig: &Rig| Vec::from_iter(rig.counters().into_iter().map(|(key, series)| (key, rig.now - series.born)));
+    let before = ages(&rig);
+    assert_eq!(ages(rig.wait(-YEAR).restart()), before);
+    assert_eq!((rig.rollup("s").running, rig.wait(19).dollars(Family::Depth)), (Some(1), "0=4 1=1".into()));
+    assert_eq!(rig.wait(6).dollars(Family::Depth), "0=4 1=1 unknown=2");
+    assert_eq!((rig.wait(500).sums(Family::Runs)["silent"], rig.rollup("s").active), (1, true));
+    assert!(!rig.wait(300).rollup("s").active);
 }

@@ -133,6 +133,13 @@ fn what_is_not_otlp_is_told_what_would_be() {
 }
 
 #[test]
+fn json_past_a_million_objects_is_refused() {
+    let body = format!(r#"{{"quoted":"\"","resourceLogs":[{}]}}"#, ["{}"].repeat(1_000_000).join(","));
+    let export = Export { signal: Signal::Logs, body: body.into(), is_json: true };
+    Protocol::Json.assert_refused(&Collector::start().post(&export, &[]).unwrap(), (413, 8), "a million JSON objects");
+}
+
+#[test]
 fn valid_json_counts_however_unusual_it_is() {
     let collector = Collector::start();
     let edited = |export: Export, old: &str, new: &str| {

@@ -206,6 +206,15 @@ impl Session {
         self.past.take_if(|past| past.holds(part));
     }
 
+    /// Journal time has stepped back by this much, and its timers are to go on as they were.
+    pub(super) fn backdate(&mut self, step: Millis) {
+        let Head { first_seen, last_seen, touched, clock, spend, .. } = &mut self.head;
+        let dues = spend.waiting.iter_mut().map(|(due, _)| due);
+        [&mut *last_seen, &mut clock.arrival].into_iter().chain(touched).chain(dues).for_each(|time| *time -= step);
+        *first_seen = (*last_seen).min(*first_seen);
+        self.changed = true;
+    }
+
     /// Whether it needs settling at the next tick.
     pub(super) fn is_unsettled(&self, now: Millis) -> bool {
         self.stale || (self.head.active && !self.runs.holds_at(self.client_time(now)))

@@ -2,8 +2,8 @@
 
 use super::{Cap, CapRow, LimitSource};
 use crate::claude_code::caps::{SEARCHES_BY_PROMPT, SEARCHES_REFILL, SEARCHES_REFILLED_AN_HOUR};
-use crate::claude_code::vocabulary::{FORK_AGENT, Version};
-use crate::facts::{HOUR, Millis, Name};
+use crate::claude_code::vocabulary::Version;
+use crate::facts::{HOUR, Millis};
 use crate::ledger::session::{Runs, Session};
 
 /// The operator's caps and budgets. They change what is shown and alerted on, never what is counted.
@@ -36,7 +36,6 @@ impl Session {
             operator.or(cap.default_in(version).map(|limit| (limit, LimitSource::Client)))
         };
         let observed = observed_limit(runs, stated(Cap::Spawns).map(|(limit, _)| limit));
-        let observed = observed.filter(|_| !runs.last_refusal.is_some_and(|refusal| self.is_fork(refusal.caller)));
         let expired_spawns = self.head.remains.as_ref().map_or(0, |remains| remains.spawned);
         Cap::ALL.map(|cap| {
             let used = match cap {
@@ -53,12 +52,6 @@ impl Session {
             };
             CapRow { cap, used, limit: limit.map(|(limit, _)| limit), source: limit.map(|(_, source)| source) }
         })
-    }
-
-    /// A fork keeps the Agent tool at the depth cap, where its call is refused just as at the other caps.
-    fn is_fork(&self, agent: Name) -> bool {
-        let first_request = self.tree.find(agent).and_then(|agent| self.tree[agent].requests.first());
-        first_request.is_some_and(|&request| self.names.get(self.tag(&self.requests[request]).agent_name) == FORK_AGENT)
     }
 
     fn searches_used(&self, version: Version, now: Millis) -> u32 {

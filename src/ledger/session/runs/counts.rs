@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::segments::Run;
 use super::{Member, SILENCE, Stretch};
+use crate::claude_code::vocabulary::FORK_AGENT;
 use crate::facts::{MINUTE, Millis, Name, Outcome};
 use crate::ledger::session::Session;
 
@@ -17,7 +18,6 @@ pub struct Refusal {
     pub running: u32,
     pub peak: u32,
     pub spawns: u32,
-    pub caller: Name,
 }
 
 #[derive(Clone, PartialEq)]
@@ -77,7 +77,14 @@ enum Mark {
     WorkflowEnd,
     Start { is_called: bool },
     WorkflowStart,
-    Refusal(Name),
+    Refusal,
+}
+
+/// A fork keeps the Agent tool at the depth cap, where its call is refused just as at the other caps.
+fn is_fork(session: &Session, agent: Name) -> bool {
+    let first_request = session.tree.find(agent).and_then(|agent| session.tree[agent].requests.first());
+    first_request
+        .is_some_and(|&first| session.names.get(session.tag(&session.requests[first]).agent_name) == FORK_AGENT)
 }
 
 impl Runs {
@@ -87,7 +94,8 @@ impl Runs {
         self.outcomes.resize(session.tree.len(), Some(Outcome::Silent));
         self.refused += stretch.refusals.len() as u32;
         let mut marks = Vec::with_capacity(2 * stretch.runs.len() + stretch.refusals.len());
-        marks.extend(stretch.refusals.iter().map(|&(at, caller)| (at, Mark::Refusal(caller))));
+        let telling = stretch.refusals.iter().filter(|(_, caller)| !is_fork(session, *caller));
+        marks.extend(telling.map(|&(at, _)| (at, Mark::Refusal)));
         for run in &stretch.runs {
             self.count(session, run);
             if !run.workflow.is_some() {
@@ -150,9 +158,9 @@ impl Runs {
                 }
                 Mark::WorkflowStart => in_workflows += 1,
                 Mark::WorkflowEnd => in_workflows -= 1,
-                Mark::Refusal(caller) => {
+                Mark::Refusal => {
                     let (running, peak, spawns) = (self.running, self.peak_under_cap, self.called);
-                    self.last_refusal = Some(Refusal { running, peak, spawns, caller });
+                    self.last_refusal = Some(Refusal { running, peak, spawns });
                 }
                 Mark::End => {
                     while self.steps.pop_if(|(_, level)| *level <= self.running).is_some() {}

@@ -150,16 +150,22 @@ fn is_timed_completion(session: &Session, run: &Run) -> bool {
     run.agent.is_none() && run.ending.is_some_and(|ending| tells_its_start(&session.endings[ending as usize].fact))
 }
 
+/// Its start, or the earlier one that its completion tells of.
+fn began(session: &Session, run: &Run) -> Millis {
+    let ending = run.ending.map(|ending| &session.endings[ending as usize]);
+    ending.filter(|end| tells_its_start(&end.fact)).map_or(run.start, |end| end.start().min(run.start))
+}
+
 /// Gives each run the latest free call before its start. Returns the calls that are left.
 fn pair_by_start(session: &Session, spawns: &[Spawn], runs: &mut [Run]) -> Vec<Spawn> {
     let (mut spawns, mut free, mut left) = (spawns.iter().copied().peekable(), Vec::new(), Vec::new());
     for index in uncalled(session, runs) {
         let run = &mut runs[index];
         let is_timed = is_timed_completion(session, run);
-        let slack = if is_timed { ROUNDING } else { 0 };
+        let (slack, began) = (if is_timed { ROUNDING } else { 0 }, began(session, run));
         let fits = |spawn: &mut Spawn| match is_timed {
             true => run.start - spawn.start <= LAUNCH,
-            false => run.start < session.calls.silent_at(spawn.start),
+            false => began < session.calls.silent_at(spawn.start),
         };
         free.extend(std::iter::from_fn(|| spawns.next_if(|spawn| spawn.start <= run.start + slack)));
         left.extend(std::iter::from_fn(|| free.pop_if(|spawn| own_end(spawn).is_some_and(|(at, _)| at < run.start))));
@@ -180,7 +186,7 @@ fn pair_the_rest(session: &Session, mut spawns: Vec<Spawn>, runs: &mut [Run]) ->
         let is_timed = is_timed_completion(session, run);
         let is_too_early = |spawn: &Spawn| match is_timed {
             true => spawn.start < run.start,
-            false => session.calls.silent_at(spawn.start) <= run.start,
+            false => session.calls.silent_at(spawn.start) <= began(session, run),
         };
         left.extend(std::iter::from_fn(|| spawns.next_if(is_too_early)));
         if let Some(spawn) = spawns.next_if(|spawn| spawn.start <= run.end.map_or(run.start + LAUNCH, |(at, _)| at)) {

@@ -105,10 +105,7 @@ fn spans(session: &Session, members: &[Member], present: &Present) -> Vec<Span> 
         };
         (agent.endings.iter().map(|ending| end(ending).at).fold(first, Millis::min), to)
     };
-    let endings = present.endings.iter().map(end).map(|end| match end.owner.agent() {
-        Some(_) => (end.at, end.at),
-        None => (end.start(), end.at),
-    });
+    let endings = present.endings.iter().map(end).map(|end| (end.start(), end.at));
     let calls = present.calls.iter().map(|&call| session.calls.span(call));
     members.iter().map(of_member).chain(endings).chain(calls).collect()
 }
