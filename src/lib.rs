@@ -9,6 +9,7 @@ pub mod cli;
 pub mod client;
 pub mod engine;
 pub mod facts;
+mod host;
 pub mod ledger;
 pub mod net;
 pub mod otlp;

@@ -1,7 +1,5 @@
 //! Tokens, and the checks that keep a web page away from a collector that has none.
 
-use std::net::IpAddr;
-
 use aws_lc_rs::digest::{Digest, SHA256, digest};
 use base64::Engine;
 use hyper::header::{AUTHORIZATION, HOST};
@@ -110,7 +108,5 @@ fn is_local(head: &Parts) -> bool {
         Some(bracketed) => bracketed.split(']').next(),
         None => host.split(':').next(),
     };
-    name.is_some_and(|name| {
-        name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-    })
+    name.is_some_and(crate::host::is_loopback)
 }

@@ -1,7 +1,5 @@
 //! Which proxy, if any, Claude Code takes to an address.
 
-use std::net::IpAddr;
-
 use hyper::Uri;
 
 /// The first that is set serves both schemes.
@@ -34,8 +32,7 @@ impl Proxy {
 }
 
 pub(super) fn is_loopback(url: &Uri) -> bool {
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    crate::host::is_loopback(url.host().unwrap_or_default().trim_matches(['[', ']']))
 }
 
 /// Unlike curl, the client takes a bare domain for that one host.

@@ -103,10 +103,7 @@ impl Url {
 
 fn is_this_machine(host: &Host) -> bool {
     match host {
-        Host::Tcp(name) => {
-            name.eq_ignore_ascii_case("localhost")
-                || name.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
-        }
+        Host::Tcp(name) => crate::host::is_loopback(name),
         #[cfg(unix)]
         Host::Unix(_) => true,
     }

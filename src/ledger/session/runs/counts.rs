@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::segments::Run;
 use super::{Member, SILENCE, Stretch};
 use crate::claude_code::vocabulary::FORK_AGENT;
-use crate::facts::{MINUTE, Millis, Name, Outcome};
+use crate::facts::{MINUTE, Millis, Name, Outcome, Tag};
 use crate::ledger::session::Session;
 
 /// A fan-out peaks between two scrapes, so the concurrency gauge is the peak of this long.
@@ -82,9 +82,12 @@ enum Mark {
 
 /// A fork keeps the Agent tool at the depth cap, where its call is refused just as at the other caps.
 fn is_fork(session: &Session, agent: Name) -> bool {
-    let first_request = session.tree.find(agent).and_then(|agent| session.tree[agent].requests.first());
-    first_request
-        .is_some_and(|&first| session.names.get(session.tag(&session.requests[first]).agent_name) == FORK_AGENT)
+    let tag = session.tree.find(agent).and_then(|agent| first_tag(session, agent));
+    tag.is_some_and(|tag| session.names.get(tag.agent_name) == FORK_AGENT)
+}
+
+fn first_tag(session: &Session, agent: u32) -> Option<Tag> {
+    session.tree[agent].requests.first().map(|&request| session.tag(&session.requests[request]))
 }
 
 impl Runs {
@@ -139,9 +142,8 @@ impl Runs {
             } += 1;
         }
         if let Some(outcome) = outcome.filter(|_| !run.goes_on_elsewhere) {
-            let first_request = || run.agent.and_then(|agent| session.tree[agent].requests.first());
             let tag = (run.ending.map(|ending| session.endings[ending as usize].fact.tag))
-                .or_else(|| first_request().map(|&request| session.tag(&session.requests[request])))
+                .or_else(|| first_tag(session, run.agent?))
                 .unwrap_or_default();
             *self.ended.entry((tag.agent_name, tag.model, outcome)).or_default() += 1;
         }
